@@ -1,0 +1,1 @@
+"""A compiler from causal graphs to debiased recommenders."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
@@ -211,11 +211,18 @@ class Program(Syntax):
 S = TypeVar("S", bound=Syntax)
 
 
+def children(tree: Syntax) -> list[Syntax]:
+    """The parts directly inside `tree`, in written order."""
+    return _parts_in(vars(tree).values())
+
+
 def walk(tree: Syntax) -> Iterator[Syntax]:
     """Everything in the tree, parents first."""
-    yield tree
-    for part in fields(tree):
-        yield from _walk_field(getattr(tree, part.name))
+    pending = [tree]
+    while pending:
+        part = pending.pop()
+        yield part
+        pending += reversed(children(part))
 
 
 def rewrite(tree: S, change: Callable[[Syntax], Syntax | None]) -> S:
@@ -223,12 +230,14 @@ def rewrite(tree: S, change: Callable[[Syntax], Syntax | None]) -> S:
     return _rewrite_field(tree, change)
 
 
-def _walk_field(value: object) -> Iterator[Syntax]:
-    if isinstance(value, Syntax):
-        yield from walk(value)
-    elif isinstance(value, tuple):
-        for each in value:
-            yield from _walk_field(each)
+def _parts_in(values: Iterable[object]) -> list[Syntax]:
+    parts = []
+    for value in values:
+        if isinstance(value, Syntax):
+            parts.append(value)
+        elif isinstance(value, tuple):
+            parts += _parts_in(value)
+    return parts
 
 
 def _rewrite_field(value: Any, change: Callable[[Syntax], Syntax | None]) -> Any:

@@ -1,0 +1,177 @@
+"""CSV and its kin, read by DuckDB with every cell as text."""
+
+import codecs
+import csv
+import glob
+import gzip
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from causalrec.diagnostics import DataError, UsageError
+from causalrec.tables.cells import mask
+from causalrec.tables.sql import connect
+from causalrec.tables.table import Table
+
+# The header is read as a row, since DuckDB would rename repeated names. Quotes and comments are
+# fixed, since a guess could take an id such as #12 for a comment and drop its row.
+_OPTIONS = """$path, compression = $compression, all_varchar = true, header = false,
+    quote = '"', escape = '"', comment = '', hive_partitioning = false"""
+_LONGEST_TITLE = 20
+_RAGGED_HINT = "give each row one cell for each column, and quote cells that hold the separator"
+
+
+@dataclass(frozen=True)
+class _RowFinder:
+    """Numbers a record as a spreadsheet would. It reads the file again, so only for messages."""
+
+    path: Path
+    encoding: str
+    separator: str
+    lines_skipped: int
+    skips_blank_lines: bool
+
+    def __call__(self, record: int) -> str:
+        number = self.lines_skipped + record + 1
+        if self.skips_blank_lines:
+            with suppress(OSError, ValueError, csv.Error), _open(self.path, self.encoding) as text:
+                rows = enumerate(csv.reader(text, delimiter=self.separator), 1)
+                numbers = (n for n, cells in islice(rows, self.lines_skipped, None) if cells)
+                number = next(islice(numbers, record, None), number)
+        return f"row {number}"
+
+
+def read_delimited(path: Path, name: str, encoding: str) -> Table:
+    with _as_utf8(path, name, encoding) as readable, connect() as connection:
+        file = {
+            "path": glob.escape(str(readable)),
+            "compression": "gzip" if _is_gzip(readable) else "none",
+        }
+        try:
+            cells = connection.sql(f"FROM read_csv({_OPTIONS})", params=file).to_arrow_table()
+            [(separator, skipped)] = connection.execute(
+                f"SELECT Delimiter, SkipRows FROM sniff_csv({_OPTIONS})", file
+            ).fetchall()
+            if _hides_ragged_rows(cells, skipped):
+                _refuse_ragged_rows(connection, file, name)
+        except (duckdb.Error, OSError, UnicodeError) as error:
+            raise _unreadable(name, str(error)) from None
+    locate = _RowFinder(path, encoding, separator, skipped, cells.num_columns > 1)
+    return _under_header(Table(name, cells, locate=locate))
+
+
+@contextmanager
+def _as_utf8(path: Path, name: str, encoding: str) -> Iterator[Path]:
+    """DuckDB needs a downloaded extension for most encodings, and Python has them all."""
+    try:
+        codec = codecs.lookup(encoding).name
+    except LookupError:
+        hint = "try utf-8, utf-16, cp1252, gb18030 or shift_jis"
+        raise UsageError(f"there is no encoding called {encoding}", hint) from None
+    if codec in ("utf-8", "utf-8-sig"):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "table.csv")
+        try:
+            with _open(path, encoding) as text, copy.open("w", encoding="utf-8", newline="") as out:
+                shutil.copyfileobj(text, out)
+        except (OSError, EOFError, UnicodeError) as error:
+            raise DataError(f"{name} cannot be read as {encoding} text: {error}") from None
+        yield copy
+
+
+def _open(path: Path, encoding: str) -> TextIO:
+    if _is_gzip(path):
+        return gzip.open(path, "rt", encoding=encoding, newline="")
+    return path.open(encoding=encoding, newline="")
+
+
+def _is_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _hides_ragged_rows(cells: pa.Table, lines_skipped: int) -> bool:
+    """DuckDB makes a ragged file fit by leaving lines unsplit, or skipping rows as a title."""
+    top = _row(cells, 0) if len(cells) else []
+    if cells.num_columns == 1:
+        return any(re.search(r"[,;\t|]", cell) for cell in top)
+    is_data = any(re.fullmatch(r"[-+.,\d]+", cell) for cell in top)
+    return lines_skipped > 0 and (len(cells) == 1 or is_data)
+
+
+def _refuse_ragged_rows(
+    connection: duckdb.DuckDBPyConnection, file: dict[str, Any], name: str
+) -> None:
+    connection.execute(
+        f"SELECT count(COLUMNS(*)) FROM read_csv({_OPTIONS}, store_rejects = true)", file
+    ).fetchall()
+    rejected = connection.execute(
+        "SELECT line, error_message FROM reject_errors ORDER BY line LIMIT 1"
+    ).fetchall()
+    for line, reason in rejected:
+        raise _unreadable(name, f"Line: {line}\n{reason}")
+
+
+def _unreadable(name: str, reason: str) -> DataError:
+    line = re.search(r"Line: (\d+)", reason)
+    place = f"{name}, row {line[1]}" if line else name
+    if "Invalid unicode" in reason or "codec can't decode" in reason:
+        hint = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
+        return DataError(f"{name} is not UTF-8 text", hint)
+    if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", reason):
+        amount = "more" if int(counts[2]) > int(counts[1]) else "fewer"
+        problem = f"this row has {amount} cells than the {counts[1]} of the header"
+        return DataError(f"{place}: {problem}", _RAGGED_HINT)
+    if "unterminated quote" in reason:
+        return DataError(f"{place}: a quote is never closed", 'inside quotes, write " as ""')
+    if "sniffing" in reason or "state machine" in reason:
+        hint = "look for a quote that is never closed, or for line endings of two kinds"
+        return DataError(f"{name} cannot be split into rows and columns", hint)
+    return DataError(f"{place} cannot be read: {reason.splitlines()[0]}")
+
+
+def _under_header(records: Table) -> Table:
+    """Names the columns, and leaves out rows and unnamed columns that hold nothing."""
+    filled = [_filled(column) for column in records.arrow.columns]
+    rows = np.flatnonzero(reduce(np.logical_or, filled))
+    if not len(rows):
+        raise DataError(f"{records.name} is empty")
+    used = [number for number, flags in enumerate(filled) if flags.any()]
+    cells = records.arrow.select(used)
+
+    start = next(
+        (at for at, row in enumerate(rows[:_LONGEST_TITLE]) if not _is_title(_row(cells, row))), 0
+    )
+    names = [
+        cell or f"column {n + 1}" for n, cell in zip(used, _row(cells, rows[start]), strict=True)
+    ]
+    rows = rows[start + 1 :]
+    unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+    body = cells.slice(rows[0], len(rows)) if unbroken else cells.take(rows)
+    return Table(records.name, body.rename_columns(names), "pandas", records.locate, rows)
+
+
+def _is_title(row: list[str]) -> bool:
+    """A spreadsheet pads a title to the table's width, so it passes for a row."""
+    return not any(row[max(1, len(row) // 2) :]) and len(row) > 1
+
+
+def _filled(column: pa.ChunkedArray) -> np.ndarray:
+    return mask(pc.not_equal(pc.ascii_trim_whitespace(column), ""))
+
+
+def _row(cells: pa.Table, row: int) -> list[str]:
+    return [(column[int(row)].as_py() or "").strip() for column in cells.columns]

@@ -1,0 +1,138 @@
+"""A table that knows where its rows came from."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
+
+from causalrec.diagnostics import DataError, did_you_mean
+from causalrec.tables.cells import BadCell, plain
+from causalrec.tables.numbers import holds_numbers, read_numbers
+from causalrec.tables.texts import canonical_texts, read_texts
+from causalrec.tables.times import read_times
+
+FrameKind = Literal["pandas", "polars", "arrow"]
+Cells = TypeVar("Cells")
+
+_MOST_COLUMNS_LISTED = 30
+
+
+def row_at_position(position: int) -> str:
+    return f"row {position}"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells stay as the source stored them; what a column means is for its reader to say."""
+
+    name: str
+    arrow: pa.Table = field(repr=False)
+    kind: FrameKind = "pandas"
+    # Words for a row of the source, and the source row of each row here if some were left out.
+    locate: Callable[[int], str] = field(default=row_at_position, repr=False)
+    source_rows: NDArray[np.intp] | None = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return self.arrow.num_rows
+
+    def has(self, column: str) -> bool:
+        return bool(self._headers_like(column))
+
+    def header(self, column: str) -> str:
+        """The table's own spelling of a column's name."""
+        match self._headers_like(column):
+            case [header]:
+                return header
+            case []:
+                raise DataError(f"{self.name} has no column {column}", self._columns_hint(column))
+            case several:
+                raise DataError(
+                    f"in {self.name}, the column {column} could be {' or '.join(several)}",
+                    "spell the name exactly as its header does",
+                )
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        return self.arrow.column(self.header(name))
+
+    def texts(self, column: str) -> pa.Array:
+        """Ids or categories as text that is equal between formats; null where empty."""
+        return self._read(read_texts, column).cast(pa.string())
+
+    def is_numeric(self, column: str) -> bool:
+        """A few stray words leave a column numeric, so that `numbers` can point at them."""
+        return self._read(holds_numbers, column)
+
+    def numbers(self, column: str) -> NDArray[np.float64]:
+        """NaN where empty."""
+        return self._read(read_numbers, column)
+
+    def times(self, column: str) -> NDArray[np.float64]:
+        """Seconds since 1970; NaN where empty. A time without a zone is taken as UTC."""
+        return self._read(read_times, column)
+
+    def where(self, row: int, column: str) -> str:
+        """The place of a cell, with its row as the user would find it in the source."""
+        source_row = row if self.source_rows is None else self.source_rows[row]
+        header = next(iter(self._headers_like(column)), column)
+        return f"{self.name}, {self.locate(int(source_row))}, column {header}"
+
+    def take(self, indices: ArrayLike) -> "Table":
+        """The rows at the given positions, or under a boolean mask."""
+        chosen = np.asarray(indices)
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.intp)
+        source_rows = rows if self.source_rows is None else self.source_rows[rows]
+        return replace(self, arrow=self.arrow.take(rows), source_rows=source_rows)
+
+    def fingerprint(self) -> str:
+        """A hash of the cells' texts, whatever the file's name, format or order of columns."""
+        digest = hashlib.sha256(str(len(self)).encode())
+        for header in sorted(self.arrow.column_names, key=lambda name: (_folded(name), name)):
+            texts = canonical_texts(plain(self.arrow.column(header))).fill_null("")
+            column = pa.LargeListArray.from_arrays([0, len(texts)], texts)
+            digest.update(f"\0{_folded(header)}\0".encode())
+            digest.update(pc.binary_join(column, pa.scalar("\0", texts.type))[0].as_buffer())
+        return digest.hexdigest()
+
+    def like(self, arrow_table: pa.Table) -> Any:
+        """A result in the kind of frame that the caller passed in; pandas for a file."""
+        match self.kind:
+            case "arrow":
+                return arrow_table
+            case "polars":
+                return nw.from_arrow(arrow_table, backend="polars").to_native()
+            case "pandas":
+                # Integer ids beside an empty cell would otherwise be rounded to floats.
+                return arrow_table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
+
+    def _read(self, reader: Callable[[pa.Array], Cells], column: str) -> Cells:
+        try:
+            return reader(plain(self.column(column)))
+        except BadCell as bad:
+            raise DataError(f"{self.where(bad.row, column)}: {bad.problem}", bad.hint) from None
+
+    def _headers_like(self, column: str) -> list[str]:
+        headers = self.arrow.column_names
+        if column in headers:
+            return [column]
+        return [header for header in headers if _folded(header) == _folded(column)]
+
+    def _columns_hint(self, column: str) -> str:
+        headers = self.arrow.column_names
+        listed = ", ".join(headers[:_MOST_COLUMNS_LISTED])
+        if len(headers) > _MOST_COLUMNS_LISTED:
+            listed += f" and {len(headers) - _MOST_COLUMNS_LISTED} more"
+        suggestion = did_you_mean(column, headers)
+        return (
+            f"{suggestion} Its columns are {listed}" if suggestion else f"its columns are {listed}"
+        )
+
+
+def _folded(header: str) -> str:
+    return re.sub(r"[\s_-]+", "", header).casefold()

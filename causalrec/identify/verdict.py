@@ -1,9 +1,10 @@
 """What identification concludes about each query."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from causalrec.diagnostics import Diagnostic
+from causalrec.identify.formula import Formula
 from causalrec.resolve.graph import Estimand
 
 
@@ -19,6 +20,17 @@ class Kind(StrEnum):
     UNIDENTIFIED = "unidentified"
 
 
+class Rule(StrEnum):
+    """Where a formula comes from, which a `general` or `mechanism` verdict alone does not say."""
+
+    CONDITIONING = "conditioning"
+    ZERO = "zero"
+    BACKDOOR = "backdoor"
+    FRONTDOOR = "frontdoor"
+    MEDIATION = "mediation"
+    ID = "id"
+
+
 @dataclass(frozen=True)
 class Finding:
     """The answer for one expectation or effect.
@@ -26,6 +38,10 @@ class Finding:
     `adjustment` leaves out the query's own conditions. `mediators` is the front-door set, or every
     node between treatment and outcome for a natural effect. `selected` is true where the outcome
     and the selection node are dependent given the treatments, conditions and adjustment set.
+
+    `expression` is the tree that `formula` prints, and `mechanisms` are the nodes whose mechanisms
+    a `mechanism` verdict rests on. A refusal has no `rule` or `expression`, but an `open_path` (its
+    nodes in order) and a `remedy`.
     """
 
     estimand: Estimand
@@ -36,6 +52,11 @@ class Finding:
     mediators: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
     selected: bool = False
+    rule: Rule | None = None
+    expression: Formula | None = field(default=None, compare=False, repr=False)
+    mechanisms: tuple[str, ...] = ()
+    open_path: tuple[str, ...] = ()
+    remedy: str | None = None
 
 
 @dataclass(frozen=True)

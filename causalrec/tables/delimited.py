@@ -1,19 +1,17 @@
 """CSV and its kin, read by DuckDB with every cell as text."""
 
-import codecs
 import csv
 import glob
 import gzip
 import re
-import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import duckdb
 import numpy as np
@@ -21,14 +19,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from causalrec.diagnostics import DataError, UsageError
-from causalrec.tables.cells import mask
+from causalrec.tables.cells import first, mask
 from causalrec.tables.sql import connect
 from causalrec.tables.table import Table
 
 # The header is read as a row, since DuckDB would rename repeated names. Quotes and comments are
 # fixed, since a guess could take an id such as #12 for a comment and drop its row.
-_OPTIONS = """$path, compression = $compression, all_varchar = true, header = false,
+_OPTIONS = """?, all_varchar = true, header = false,
     quote = '"', escape = '"', comment = '', hive_partitioning = false"""
+_BLOCK = 1 << 22
+_SPACES_ONLY = re.compile(r"^ +$", re.MULTILINE)
 _LONGEST_TITLE = 20
 _RAGGED_HINT = "give each row one cell for each column, and quote cells that hold the separator"
 
@@ -48,59 +48,55 @@ class _RowFinder:
         if self.skips_blank_lines:
             with suppress(OSError, ValueError, csv.Error), _open(self.path, self.encoding) as text:
                 rows = enumerate(csv.reader(text, delimiter=self.separator), 1)
-                numbers = (n for n, cells in islice(rows, self.lines_skipped, None) if cells)
+                numbers = (
+                    n for n, cells in islice(rows, self.lines_skipped, None) if _is_record(cells)
+                )
                 number = next(islice(numbers, record, None), number)
         return f"row {number}"
 
 
+def _is_record(cells: list[str]) -> bool:
+    return len(cells) > 1 or any(cell.strip(" ") for cell in cells)
+
+
 def read_delimited(path: Path, name: str, encoding: str) -> Table:
-    with _as_utf8(path, name, encoding) as readable, connect() as connection:
-        file = {
-            "path": glob.escape(str(readable)),
-            "compression": "gzip" if _is_gzip(readable) else "none",
-        }
+    with tempfile.TemporaryDirectory() as folder, connect() as connection:
+        copy = Path(folder, "table.csv")
+        _decode(path, copy, name, encoding)
+        file = [glob.escape(str(copy))]
         try:
             cells = connection.sql(f"FROM read_csv({_OPTIONS})", params=file).to_arrow_table()
-            [(separator, skipped)] = connection.execute(
-                f"SELECT Delimiter, SkipRows FROM sniff_csv({_OPTIONS})", file
-            ).fetchall()
+            # What that call detected, to number rows as the file does.
+            layout = f"SELECT Delimiter, SkipRows FROM sniff_csv({_OPTIONS})"
+            [(separator, skipped)] = connection.execute(layout, file).fetchall()
             if _hides_ragged_rows(cells, skipped):
                 _refuse_ragged_rows(connection, file, name)
-        except (duckdb.Error, OSError, UnicodeError) as error:
+        except duckdb.Error as error:
             raise _unreadable(name, str(error)) from None
     locate = _RowFinder(path, encoding, separator, skipped, cells.num_columns > 1)
     return _under_header(Table(name, cells, locate=locate))
 
 
-@contextmanager
-def _as_utf8(path: Path, name: str, encoding: str) -> Iterator[Path]:
-    """DuckDB needs a downloaded extension for most encodings, and Python has them all."""
+def _decode(path: Path, copy: Path, name: str, encoding: str) -> None:
+    """Python's text layer takes any encoding and mixed line ends, and DuckDB does not."""
     try:
-        codec = codecs.lookup(encoding).name
+        with _open(path, encoding) as text, copy.open("w", encoding="utf-8", newline="") as out:
+            while lines := text.read(_BLOCK) + text.readline():
+                out.write(_SPACES_ONLY.sub("", lines) if " \n" in lines else lines)
     except LookupError:
         hint = "try utf-8, utf-16, cp1252, gb18030 or shift_jis"
         raise UsageError(f"there is no encoding called {encoding}", hint) from None
-    if codec in ("utf-8", "utf-8-sig"):
-        yield path
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "table.csv")
-        try:
-            with _open(path, encoding) as text, copy.open("w", encoding="utf-8", newline="") as out:
-                shutil.copyfileobj(text, out)
-        except (OSError, EOFError, UnicodeError) as error:
-            raise DataError(f"{name} cannot be read as {encoding} text: {error}") from None
-        yield copy
+    except UnicodeError:
+        hint = "name its encoding, as in --encoding cp1252, utf-16 or gb18030"
+        raise DataError(f"{name} is not {encoding.upper()} text", hint) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise DataError(f"{name} cannot be read: {error}") from None
 
 
 def _open(path: Path, encoding: str) -> TextIO:
-    if _is_gzip(path):
-        return gzip.open(path, "rt", encoding=encoding, newline="")
-    return path.open(encoding=encoding, newline="")
-
-
-def _is_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+    if path.suffix.lower() == ".gz":
+        return gzip.open(path, "rt", encoding=encoding)
+    return path.open(encoding=encoding)
 
 
 def _hides_ragged_rows(cells: pa.Table, lines_skipped: int) -> bool:
@@ -112,9 +108,7 @@ def _hides_ragged_rows(cells: pa.Table, lines_skipped: int) -> bool:
     return lines_skipped > 0 and (len(cells) == 1 or is_data)
 
 
-def _refuse_ragged_rows(
-    connection: duckdb.DuckDBPyConnection, file: dict[str, Any], name: str
-) -> None:
+def _refuse_ragged_rows(connection: duckdb.DuckDBPyConnection, file: list[str], name: str) -> None:
     connection.execute(
         f"SELECT count(COLUMNS(*)) FROM read_csv({_OPTIONS}, store_rejects = true)", file
     ).fetchall()
@@ -128,9 +122,6 @@ def _refuse_ragged_rows(
 def _unreadable(name: str, reason: str) -> DataError:
     line = re.search(r"Line: (\d+)", reason)
     place = f"{name}, row {line[1]}" if line else name
-    if "Invalid unicode" in reason or "codec can't decode" in reason:
-        hint = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
-        return DataError(f"{name} is not UTF-8 text", hint)
     if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", reason):
         amount = "more" if int(counts[2]) > int(counts[1]) else "fewer"
         problem = f"this row has {amount} cells than the {counts[1]} of the header"
@@ -138,7 +129,7 @@ def _unreadable(name: str, reason: str) -> DataError:
     if "unterminated quote" in reason:
         return DataError(f"{place}: a quote is never closed", 'inside quotes, write " as ""')
     if "sniffing" in reason or "state machine" in reason:
-        hint = "look for a quote that is never closed, or for line endings of two kinds"
+        hint = "look for a quote that is never closed"
         return DataError(f"{name} cannot be split into rows and columns", hint)
     return DataError(f"{place} cannot be read: {reason.splitlines()[0]}")
 
@@ -161,7 +152,19 @@ def _under_header(records: Table) -> Table:
     rows = rows[start + 1 :]
     unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
     body = cells.slice(rows[0], len(rows)) if unbroken else cells.take(rows)
-    return Table(records.name, body.rename_columns(names), "pandas", records.locate, rows)
+    table = Table(records.name, body.rename_columns(names), "pandas", records.locate, rows)
+    _refuse_second_header(table)
+    return table
+
+
+def _refuse_second_header(table: Table) -> None:
+    """Files joined end to end would otherwise gain a user called user_id."""
+    headers = table.arrow.column_names
+    columns = zip(table.arrow.columns, headers, strict=True)
+    repeats = reduce(np.logical_and, (mask(pc.equal(cells, header)) for cells, header in columns))
+    if repeats.any() and len(set(headers)) == len(headers):
+        place = table.where(first(repeats), headers[0])
+        raise DataError(f"{place}: the header appears again", "keep only the first header")
 
 
 def _is_title(row: list[str]) -> bool:

@@ -35,7 +35,7 @@ def _check_binding(node: Node, column: tree.Expr, report: Report) -> None:
             continue
         if part is not column or len(node.columns) > 1 or node.role in (Role.USER, Role.ITEM):
             hint = f"write outcome Y from {show(part)}"
-            report.error("logged(...) must be all that its node is", part.span, hint)
+            report.error("logged(...) stands alone after 'from'", part.span, hint)
 
 
 def _check(expr: tree.Syntax, names: Names, report: Report) -> None:

@@ -119,8 +119,8 @@ def _check_regression(regression: tree.Regression, checker: Checker) -> None:
     for read, mention in names.nodes_in(regression.expr, row_only=True).items():
         if read not in given:
             message = f"this model of {modelled.text} reads {read}, which it is not given"
-            hint = None if read == modelled.text else f"add {read} after the bar"
-            report.error(message, mention.span, hint)
+            hint = f"add {read} after the bar"
+            report.error(message, mention.span, None if read == modelled.text else hint)
 
 
 def resolve_references(program: tree.Program, checker: Checker) -> dict[str, tree.Expr]:

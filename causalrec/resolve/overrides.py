@@ -49,8 +49,8 @@ def _rebind(
 
 def _is_position(columns: tuple[tree.Expr, ...]) -> bool:
     match columns:
-        case (tree.Name("position") | tree.Text("position") | tree.Call("position"),):
-            return True
+        case (tree.Name(word) | tree.Text(word) | tree.Call(word),):
+            return word.casefold() == "position"
     return False
 
 

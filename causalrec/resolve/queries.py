@@ -59,10 +59,10 @@ def check_leaks(
 ) -> None:
     asked = list(_asked(served, names))
     outcomes = [node.name for node in names.nodes.values() if node.role is Role.OUTCOME]
-    for expr in asked:
-        if (outcome := outcome_of(expr)) and outcome.text in names.nodes:
+    for estimand in asked:
+        if (outcome := outcome_of(estimand)) and outcome.text in names.nodes:
             outcomes.append(outcome.text)
-            _check_conditions(expr, outcome.text, dag, report)
+            _check_conditions(estimand, outcome.text, dag, report)
     leaky = _effects(dag, outcomes)
     has_effect = any(isinstance(expr, tree.Effect) for expr in asked)
     for expr in (served, *(references.values() if has_effect else ())):

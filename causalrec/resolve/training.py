@@ -26,7 +26,7 @@ def resolve_training(program: tree.Program, checker: Checker) -> Training:
 def _stage(stage: tree.Stage, checker: Checker) -> Stage:
     for step in stage.steps:
         if isinstance(step, tree.Setting):
-            hint = f"move it to the train block, or write stage with {step.name.text}=... {{"
+            hint = f"move it to the train block, or write stage with {step.name.text}=..."
             checker.report.error("a setting cannot be inside a stage", step.span, hint)
         elif isinstance(step, tree.Stage | tree.Select):
             word = "a stage" if isinstance(step, tree.Stage) else "select"
@@ -118,7 +118,7 @@ def _report_unknown(
 
 def _check_value(name: str, value: tree.Expr, allowed: Range | None, checker: Checker) -> None:
     if allowed is None:
-        if checker.names.follow(value) not in map(tree.Text, SOLVERS):
+        if checker.names.follow(value) not in [tree.Text(solver) for solver in SOLVERS]:
             choices = listed((f'"{solver}"' for solver in SOLVERS), "or")
             checker.report.error(f"{name} is {choices}, not {show(value)}", value.span)
         return

@@ -115,7 +115,7 @@ class _Reader:
             if token.text == "{":
                 self._open_blocks.append(token)
                 break
-        openers = scan("train {" + "stage {" * (len(self._open_blocks) - 1))
+        openers = scan("train {")[:2] + scan("stage {")[:2] * (len(self._open_blocks) - 1)
         for position in range(2 * len(self._open_blocks)):
             _feed(parser, openers, position)
         return index
@@ -125,7 +125,7 @@ class _Reader:
         return Refusal(
             before=self._tokens[statement:index],
             found=self._tokens[index],
-            after=self._tokens[min(index + 1, len(self._tokens) - 1)],
+            rest=self._tokens[index + 1 :],
             expected={text for text, terminal in _terminals().items() if terminal in choices}
             | {kind for kind in Kind if kind in choices},
             open_block=self._open_blocks[-1] if self._open_blocks else None,

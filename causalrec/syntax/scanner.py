@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -45,11 +45,12 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _LONGEST_NUMBER = 400
+_NESTING = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 
 
 def scan(text: str) -> list[Token]:
     """The tokens of `text`, ending in END. Line ends inside a pair of brackets are left out."""
-    return _join_bracketed_lines(list(_tokens(text)))
+    return _join_bracketed_lines(list(_mark_too_deep(_tokens(text))))
 
 
 def _tokens(text: str) -> Iterator[Token]:
@@ -81,6 +82,16 @@ def _end_of_name(text: str, end: int) -> int:
     return end
 
 
+def _mark_too_deep(tokens: Iterable[Token]) -> Iterator[Token]:
+    depth = 0
+    for token in tokens:
+        depth = max(0, depth + _NESTING.get(token.text, 0))
+        if depth > limits.BRACKETS:
+            # Counting starts again, so that the statements after this one are not blamed too.
+            token, depth = token._replace(kind=Kind.TOO_DEEP), 0
+        yield token
+
+
 def _join_bracketed_lines(tokens: list[Token]) -> list[Token]:
     """Only a bracket that closes joins lines, so a forgotten one spoils a single statement."""
     joined: set[int] = set()
@@ -88,8 +99,6 @@ def _join_bracketed_lines(tokens: list[Token]) -> list[Token]:
     for index, token in enumerate(tokens):
         if token.text in CLOSERS:
             opened.append((CLOSERS[token.text], []))
-            if len(opened) > limits.BRACKETS:
-                tokens[index] = token._replace(kind=Kind.TOO_DEEP)
         elif not opened:
             continue
         elif token.text == "\n":

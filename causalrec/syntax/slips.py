@@ -1,4 +1,4 @@
-"""Puts a syntax error in the user's words. Each common slip has a rule; the first that fits wins."""
+"""Puts a syntax error in the user's words. Common slips have rules; the first that fits wins."""
 
 import unicodedata
 from collections.abc import Sequence, Set
@@ -50,14 +50,18 @@ _FOREIGN_SPELLINGS = {
 
 @dataclass(frozen=True)
 class Refusal:
-    """The parser could not take `found`. `before` is its statement so far."""
+    """The parser could not take `found`. `before` is its statement so far, and `rest` follows."""
 
     before: Sequence[Token]
     found: Token
-    after: Token
+    rest: Sequence[Token]
     expected: Set[str]
     open_block: Token | None
     in_columns: bool
+
+    @property
+    def after(self) -> Token:
+        return self.rest[0] if self.rest else self.found
 
     @property
     def first_word(self) -> str:
@@ -79,8 +83,8 @@ class Refusal:
 
 
 def explain(refusal: Refusal) -> Diagnostic:
-    rules = (_beyond_limit, _foreign_spelling, _unquoted_column, _stray, _brackets, _first_word)
-    for rule in (*rules, _misplaced):
+    of_tokens = (_beyond_limit, _foreign_spelling, _unquoted_column, _stray)
+    for rule in (*of_tokens, _brackets, _first_word, _misplaced):
         if found := rule(refusal):
             return found
     return _unexpected(refusal)
@@ -119,13 +123,16 @@ def _unquoted_column(refusal: Refusal) -> Diagnostic | None:
     last = before[-1]
     if last.kind not in (Kind.NAME, Kind.NUMBER) or last.span.line != found.span.line:
         return None
-    if found.kind in (Kind.NAME, Kind.NUMBER) and found.text not in _STATEMENTS:
-        pieces = [last, found]
-    elif found.kind is Kind.STRAY and len(found.text) == 1 and _touch(last.span, found.span):
-        pieces = [last, found] + [refusal.after] * (refusal.after.kind is Kind.NAME)
-    else:
+    pieces, column = [last], last.text
+    for piece in (found, *refusal.rest):
+        touching = _touch(pieces[-1].span, piece.span)
+        is_word = piece.kind in (Kind.NAME, Kind.NUMBER) and (touching or piece.text not in _ROLES)
+        if not (is_word or (touching and piece.kind is Kind.STRAY and len(piece.text) == 1)):
+            break
+        pieces.append(piece)
+        column += piece.text if touching else f" {piece.text}"
+    if len(pieces) == 1 or found.text == "serve" or not column.isprintable():
         return None
-    column = ("" if _touch(last.span, found.span) else " ").join(piece.text for piece in pieces)
     return _error(
         "a column that is not a plain name goes in double quotes",
         _from_to(last.span, pieces[-1].span),
@@ -141,7 +148,8 @@ def _stray(refusal: Refusal) -> Diagnostic | None:
         return _error("this quote is never closed", span, 'add " before the end of the line')
     if not text.isprintable():
         return _error(f"there is an invisible character here, U+{ord(text):04X}", span, "delete it")
-    return _error(f"'{text}' is not part of the language", span, _example(refusal))
+    hint = "write = here" if text == ":" and "=" in refusal.expected else _example(refusal)
+    return _error(f"'{text}' is not part of the language", span, hint)
 
 
 def _brackets(refusal: Refusal) -> Diagnostic | None:
@@ -175,7 +183,9 @@ def _first_word(refusal: Refusal) -> Diagnostic | None:
         return _error(f"'{word}' cannot be inside a train block", span, hint)
     suggestion = did_you_mean(word, words)
     if refusal.open_block:
-        hint = f"a step starts with {_any_of(words)}; a setting is written name = value"
+        if refusal.found.kind is Kind.NUMBER and not suggestion:
+            return _error("a setting needs '='", span, f"write {word} = {refusal.found.text}")
+        hint = f"a step starts with {_any_of(words)}"
         return _error(f"'{word}' is not a training step", span, suggestion or hint)
     if refusal.found.kind is Kind.NAME and refusal.found.text == "from":
         return _error(f"{word} needs a role", span, f"write, say, observed {word} from ...")
@@ -200,6 +210,8 @@ def _misplaced(refusal: Refusal) -> Diagnostic | None:
     if refusal.first_word in ("fit", "minimize", "lookahead") and text in _CLAUSES:
         hint = "the order is fit ... to ... on ... weight ... for ... with ...; only fit takes to"
         return _error(f"'{text}' is out of place", span, hint)
+    if text == "=" and "==" in refusal.expected:
+        return _error("'=' does not compare", span, "a comparison is written ==")
     if text in _COMPARISONS and any(token.text in _COMPARISONS for token in refusal.before):
         return _error("comparisons cannot be chained", span, "write a < b and b < c")
     if text in _STATEMENTS + _STEPS and not refusal.open_bracket:
@@ -213,16 +225,14 @@ def _unexpected(refusal: Refusal) -> Diagnostic:
     found, before = refusal.found, refusal.before
     wanted = _wanted(refusal)
     hint = _example(refusal)
-    if refusal.at_end and before:
+    if refusal.at_end and before and not (refusal.in_columns and found.text):
         message = f"expected {wanted} after {_quote(before[-1].text)}"
         return _error(message, before[-1].span, hint)
-    if refusal.at_end:
+    if found.kind is Kind.END or found.text == "\n":
         return _error(f"expected {wanted}", found.span)
     if found.kind is Kind.NAME and Kind.NAME not in refusal.expected:
         words = ("from",) if refusal.first_word in _ROLES else _CLAUSES * bool(refusal.open_block)
         hint = did_you_mean(found.text, set(words) - {found.text}) or hint
-    elif found.text == "=" and "*" in refusal.expected:
-        hint = "a comparison is written =="
     return _error(f"expected {wanted}, not {_quote(found.text)}", found.span, hint)
 
 
@@ -233,10 +243,12 @@ def _wanted(refusal: Refusal) -> str:
         return "a value"
     if Kind.NAME in expected:
         return "a name" if words else "a statement"
-    if words.count("if") > words.count("else") and refusal.at_end:
-        return "'else'"
     if opener := refusal.open_bracket:
         return f"',' or '{CLOSERS[opener.text]}'"
+    if words.count("if") > words.count("else"):
+        return "'else'"
+    if refusal.in_columns:
+        return "',' or nothing more"
     if len(words) == 2 and words[0] in ("let", "query", "reference"):
         return "'='"
     if words and words[0] in _ROLES and not {"from", "->", "<->", "=", "~"} & set(words):
@@ -245,13 +257,14 @@ def _wanted(refusal: Refusal) -> str:
         return "',' or '~'"
     if len(expected) <= 3 and Kind.SEPARATOR not in expected:
         return _any_of([f"'{symbol}'" for symbol in sorted(expected)])
-    if words and not refusal.in_columns and set(words[1::2]) == {","}:
-        return "an arrow"
     return "the end of the statement"
 
 
 def _example(refusal: Refusal) -> str | None:
-    example = None if refusal.in_columns else _EXAMPLES.get(refusal.first_word)
+    """An example shows a statement's form, which is no help once its value has begun."""
+    if refusal.in_columns or any(token.text == "=" for token in refusal.before):
+        return None
+    example = _EXAMPLES.get(refusal.first_word)
     return example and f"for example: {example}"
 
 

@@ -27,6 +27,12 @@ def lacking(evaluator: Evaluator, needs: Needs, frame: Frame) -> list[str]:
     return ids + [column for column in needs.columns if not frame.has(column)]
 
 
+def is_blank(needs: Needs, frame: Frame) -> bool:
+    """Whether a column is there in name only, as when one export is split into several tables."""
+    held = filter(frame.holds, needs.columns)
+    return frame.length > 0 and any(_empty_cells(frame, column).all() for column in held)
+
+
 def require(evaluator: Evaluator, needs: Needs, frame: Frame, name: str) -> None:
     if not (absent := lacking(evaluator, needs, frame)):
         return

@@ -11,7 +11,7 @@ import numpy as np
 from causalrec.diagnostics import DataError
 from causalrec.encode import history
 from causalrec.encode.calls import Needs, column_name, is_call, is_position
-from causalrec.encode.checks import checked, lacking, require
+from causalrec.encode.checks import checked, is_blank, lacking, require
 from causalrec.encode.codecs import CategoryCodec, Codec, Sample, learn_codec
 from causalrec.encode.columns import folded
 from causalrec.encode.expressions import Evaluator, logged_times
@@ -70,6 +70,7 @@ class FieldLearner:
             for frame in (*self.random, self.log)  # the log comes last, so its values are kept
             if not pinned
             and not lacking(self.evaluator, needs, frame)
+            and (purpose == "feature" or frame is self.log or not is_blank(needs, frame))
             and (catalogue is None or any(map(frame.holds, needs.columns)))
         ]
         typical = self.log if self.log in frames or catalogue is None else catalogue
@@ -139,7 +140,7 @@ class FieldLearner:
             labels = codec.labels[:100].to_pylist()
             if sum("|" in label for label in labels) > len(labels) / 4:
                 message = f"{column} looks like lists of tags, but each list is one category"
-                self.evaluator.note(message, f"read it as tags({show(expr)})")
+                self.evaluator.note(message, f"bind a node to tags({show(expr)})")
         return codec
 
     def _history(self, name: str, call: Call) -> HistoryField:

@@ -10,7 +10,14 @@ from causalrec.diagnostics import DataError
 from causalrec.encode import sources
 from causalrec.encode.assembly import LOGGED, Assembly
 from causalrec.encode.calls import Needs
-from causalrec.encode.checks import MissingColumnError, checked, lacking, missing_id, require
+from causalrec.encode.checks import (
+    MissingColumnError,
+    checked,
+    is_blank,
+    lacking,
+    missing_id,
+    require,
+)
 from causalrec.encode.codecs import NumberCodec
 from causalrec.encode.expressions import Evaluator
 from causalrec.encode.frame import Frame
@@ -39,6 +46,8 @@ class Reading:
         wanted = dict.fromkeys(required, True) | dict.fromkeys(optional, False)
         for each, is_required in wanted.items():
             try:
+                if not is_required:
+                    self._require_filled(each)
                 parts = [self._source(each, field) for field in each.fields]
             except MissingColumnError:
                 if is_required:
@@ -115,6 +124,13 @@ class Reading:
         stages = self.evaluator.stages(profile.staging, self.frame)
         starts = len(profile.values) - size if stages is None else stages * size
         return pick(profile.values, starts + self.frame.codes[profile.owner])
+
+    def _require_filled(self, of: Input) -> None:
+        """Gaps are refused in outcomes and propensities, so a column of them counts as absent."""
+        exprs = (field.expr for field in of.fields if isinstance(field, ColumnField))
+        needs = map(self.evaluator.calls.needs, exprs)
+        if of.purpose != "feature" and any(is_blank(each, self.frame) for each in needs):
+            raise MissingColumnError(f"{of.name} is empty throughout {self.frame.name}")
 
     def _require(self, of: Input, needs: Needs) -> None:
         require(self.evaluator, needs, self.frame, of.name)

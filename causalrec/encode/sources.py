@@ -79,10 +79,10 @@ class History:
         slots, counts = self.counts.read(at.codes(self.owner), at.device)
         if self.own is not None:
             own = self._own_event(self.own, at)
-            matches = slots.unsqueeze(-1) == own.slots.unsqueeze(-2)
-            counts = counts - (matches * own.weights.unsqueeze(-2)).sum(-1)
-            left = counts > _ROUNDING
-            slots, counts = slots * left, counts.clamp_min(0) * left
+            for slot, weight in zip(own.slots.split(1, -1), own.weights.split(1, -1), strict=True):
+                counts = torch.where(slots == slot, counts - weight, counts)
+            gone = counts <= _ROUNDING
+            slots, counts = slots.masked_fill_(gone, 0), counts.masked_fill_(gone, 0)
         return Features(slots, counts / counts.sum(-1, keepdim=True).clamp_min(_ROUNDING))
 
     def _own_event(self, own: Source, at: Cursor) -> Features:

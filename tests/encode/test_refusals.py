@@ -75,3 +75,11 @@ def test_an_outcome_is_never_taken_from_a_joined_namesake(learn, csv, table):
 def test_a_table_that_cannot_be_joined(learn, csv, table, columns, problem):
     with pytest.raises(DataError, match=problem):
         learn("", csv("1"), joins=[table("side.csv", **columns)])
+
+
+def test_random_traffic_may_leave_the_propensity_blank(learn, csv, table):
+    random = table("random.csv", user_id=[1], item_id=[2], x=[""])
+    encoder = learn("selection O from x", csv("0.5"), random)
+    assert not encoder.encode(random, [], optional=["pred(O)"]).has("pred(O)")
+    with pytest.raises(DataError, match="the propensity is empty"):
+        encoder.encode(random, ["pred(O)"])

@@ -1,7 +1,7 @@
 """Warnings for verdicts that say less than they seem to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from causalrec.diagnostics import Diagnostic
 from causalrec.identify.paths import between, reach, separated, shortest_path, without_edges_into
@@ -11,7 +11,7 @@ from causalrec.resolve.graph import SERVED, Contrast, Graph, Node, Query, Role
 from causalrec.syntax import tree
 
 _DERIVED_FROM_NODES = {"popularity", "history", "forecast", "logged"}
-_PLACEMENT_WORDS = {"position", "pos", "rank", "slot", "placement"}
+_PLACEMENT = re.compile(r"(?<![a-z])(position|slot|placement)(?![a-z])|^(pos|rank)$", re.IGNORECASE)
 
 
 def cautions(graph: Graph, query: Query, finding: Finding) -> Iterator[Diagnostic]:
@@ -42,8 +42,8 @@ def _is_computed_from(node: Node, source: Node) -> bool:
     calls = [p for column in node.columns for p in tree.walk(column) if isinstance(p, tree.Call)]
     if derived := [call for call in calls if call.function in _DERIVED_FROM_NODES]:
         return any(tree.Name(source.name) in call.positional for call in derived)
-    columns = _column_names(node)
-    return bool(columns) and columns <= {_text(column) for column in source.columns}
+    columns = _columns_read(node)
+    return bool(columns) and columns <= _column_names(source.columns)
 
 
 def _ignored_confounders(graph: Graph, finding: Finding) -> Iterator[Diagnostic]:
@@ -112,16 +112,15 @@ def _through_the_ranker(graph: Graph, query: Query, finding: Finding) -> Iterato
 
 
 def _is_placement(node: Node) -> bool:
-    """Edges cannot tell a position from a visit, so this goes by the words in the column names."""
-    words = {w for name in _column_names(node) for w in re.findall("[a-z]+", name.casefold())}
-    is_position = node.role is Role.OBSERVED and not words.isdisjoint(_PLACEMENT_WORDS)
+    """Edges cannot tell a position from a visit, so this goes by the names of the columns."""
+    is_position = node.role is Role.OBSERVED and any(map(_PLACEMENT.search, _columns_read(node)))
     return is_position or node.role is Role.SELECTION
 
 
-def _column_names(node: Node) -> set[str]:
-    parts = [part for column in node.columns for part in tree.walk(column)]
-    return {part.text for part in parts if isinstance(part, tree.Name)}
+def _columns_read(node: Node) -> set[str]:
+    return _column_names(part for column in node.columns for part in tree.walk(column))
 
 
-def _text(column: tree.Expr) -> str | None:
-    return column.text if isinstance(column, tree.Name) else None
+def _column_names(parts: Iterable[tree.Syntax]) -> set[str]:
+    named = (part for part in parts if isinstance(part, tree.Name | tree.Text))
+    return {part.text if isinstance(part, tree.Name) else part.value for part in named}

@@ -62,21 +62,22 @@ class _Printer:
         if not factors:
             return "1"
         # A sum reaches to the end of its product, so only the last one can go without brackets.
-        *others, last = sorted(factors, key=lambda factor: not _is_atom(factor))
+        *others, last = sorted(factors, key=lambda factor: not is_atom(factor))
         written = [self._operand(factor, labels) for factor in others]
         return " ".join([*written, self.write(last, labels)])
 
     def _operand(self, formula: f.Formula, labels: dict[str, str]) -> str:
         text = self.write(formula, labels)
-        return text if _is_atom(formula) else f"({text})"
+        return text if is_atom(formula) else f"({text})"
 
     def _scaled(self, outcome: str) -> str:
         return f"score({outcome})" if self.before_link else outcome
 
 
-def _is_atom(formula: f.Formula) -> bool:
+def is_atom(formula: f.Formula) -> bool:
+    """Whether the formula needs no brackets inside another."""
     if isinstance(formula, f.AtReference):
-        return _is_atom(formula.body)
+        return is_atom(formula.body)
     return not isinstance(formula, f.Sum | f.Product | f.Ratio | f.Difference)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from causalrec.diagnostics import Diagnostic
 from causalrec.identify.cautions import cautions
 from causalrec.identify.findings import NO_INTERVENTION, find
+from causalrec.identify.notation import is_atom
 from causalrec.identify.paths import in_order
 from causalrec.identify.verdict import Finding, Identification, Kind, Verdict
 from causalrec.resolve import estimand_of
@@ -53,8 +54,9 @@ def _formula(graph: Graph, query: Query, found: Mapping[Estimand, Finding]) -> s
         def substitute(part: tree.Syntax) -> tree.Name | None:
             if not isinstance(part, tree.Expect | tree.Effect):
                 return None
-            text = found[estimand_of(part)].formula
-            return tree.Name(text if part is expr else f"({text})")
+            finding = found[estimand_of(part)]
+            bare = part is expr or (finding.expression and is_atom(finding.expression))
+            return tree.Name(finding.formula if bare else f"({finding.formula})")
 
         return show(tree.rewrite(expr, substitute))
 

@@ -1,0 +1,47 @@
+"""Which user met which item."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+
+class Interactions:
+    """The distinct logged pairs, in order of user. Sizes count code 0, which has no pairs."""
+
+    def __init__(self, keys: Tensor, n_users: int, n_items: int) -> None:
+        """`keys` holds user * n_items + item for each pair, ascending."""
+        self.keys, self.n_users, self.n_items = keys, n_users, n_items
+        self.users, self.items = keys // n_items, keys % n_items
+        self.starts = torch.searchsorted(self.users, torch.arange(n_users + 1, device=keys.device))
+
+    @classmethod
+    def of_pairs(cls, users: Tensor, items: Tensor, n_users: int, n_items: int) -> "Interactions":
+        return cls((users * n_items + items).unique(), n_users, n_items)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def transposed(self) -> "Interactions":
+        return self.of_pairs(self.items, self.users, self.n_items, self.n_users)
+
+    def locate(self, users: Tensor, items: Tensor) -> Tensor:
+        """Each pair's place among the logged ones. It means nothing for an unlogged pair."""
+        return torch.searchsorted(self.keys, users * self.n_items + items).clamp_max(len(self) - 1)
+
+    def contains(self, users: Tensor, items: Tensor) -> Tensor:
+        return self.keys[self.locate(users, items)] == users * self.n_items + items
+
+    def of(self, users: Tensor) -> tuple[Tensor, Tensor]:
+        """The pairs of these users: each one's place in `users`, and its item."""
+        counts = self.starts[users + 1] - self.starts[users]
+        places = torch.repeat_interleave(counts)
+        offsets = self.starts[users] - (counts.cumsum(0) - counts)
+        return places, self.items[offsets[places] + torch.arange(len(places), device=users.device)]
+
+    def blocks(self, cells: int) -> Iterator[Tensor]:
+        """All known users, in blocks that make about this many pairs with all items."""
+        users = torch.arange(1, self.n_users, device=self.keys.device)
+        yield from users.split(max(1, cells // self.n_items))

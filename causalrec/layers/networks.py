@@ -1,0 +1,105 @@
+"""Learned functions of several inputs. Each input comes with a module that makes it a vector."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from causalrec.layers.features import Features
+from causalrec.layers.lookups import Embedding
+
+Input = Tensor | Features
+
+
+class Given(nn.Module):
+    """An input that the model computed itself, and that needs no scaling."""
+
+    def __init__(self, width: int | None = None) -> None:
+        super().__init__()
+        self.scalar = width is None
+        self.width = width or 1
+
+    def forward(self, value: Tensor) -> Tensor:
+        return value.unsqueeze(-1) if self.scalar else value
+
+
+class Measured(Given):
+    """Measured numbers, standardised by the first training batch, with a flag for each gap.
+
+    With `pieces`, each number also becomes that many ramps between its quantiles, from which a
+    network learns curves much sooner than from the number alone.
+    """
+
+    center: Tensor
+    spread: Tensor
+    knots: Tensor
+    ready: Tensor
+
+    def __init__(self, width: int | None = None, pieces: int = 0) -> None:
+        super().__init__(width)
+        columns = self.width
+        self.width = columns * (2 + pieces)
+        self.register_buffer("center", torch.zeros(columns))
+        self.register_buffer("spread", torch.ones(columns))
+        self.register_buffer("knots", torch.linspace(-2, 2, pieces + 1).repeat(columns, 1))
+        self.register_buffer("ready", torch.tensor(False))
+
+    def forward(self, value: Tensor) -> Tensor:
+        value = super().forward(value)
+        if self.training and not self.ready and len(value) > 1:
+            self._learn_scale(value.flatten(0, -2))
+        gaps = value.isnan()
+        standard = ((value - self.center) / self.spread).masked_fill(gaps, 0)
+        rise = (standard.unsqueeze(-1) - self.knots[:, :-1]) / self.knots.diff().clamp_min(1e-2)
+        ramps = (rise.clamp(0, 1) - 0.5).flatten(-2)
+        return torch.cat([standard, gaps.to(standard.dtype), ramps], -1)
+
+    @torch.no_grad()
+    def _learn_scale(self, rows: Tensor) -> None:
+        self.center = rows.nanmean(0).nan_to_num()
+        spread = (rows - self.center).square().nanmean(0).sqrt()
+        self.spread = torch.where(spread > 0, spread, self.center.abs().clamp_min(1))
+        shares = torch.linspace(0, 1, self.knots.shape[1], device=rows.device)
+        knots = ((rows - self.center) / self.spread).nanquantile(shares, dim=0)
+        self.knots = knots.T.nan_to_num().contiguous()
+        self.ready.fill_(True)
+
+
+def width_of(encoder: nn.Module) -> int:
+    if isinstance(encoder, Embedding):
+        return encoder.weight.shape[1]
+    assert isinstance(encoder, Given)
+    return encoder.width
+
+
+class Linear(nn.Module):
+    """An affine function of the inputs. One output is a number, and several are a vector."""
+
+    def __init__(self, inputs: Sequence[nn.Module], out: int = 1) -> None:
+        super().__init__()
+        self.encoders = nn.ModuleList(inputs)
+        self.widths = [width_of(encoder) for encoder in inputs]
+        self.affine = nn.Linear(sum(self.widths), out)
+
+    def forward(self, *inputs: Input) -> Tensor:
+        # Mapping each input before they broadcast spares most of the work over users x items.
+        blocks = self.affine.weight.split(self.widths, dim=1)
+        total: Tensor = self.affine.bias
+        for encoder, value, block in zip(self.encoders, inputs, blocks, strict=True):
+            total = total + encoder(value) @ block.T
+        return total.squeeze(-1)
+
+
+class MLP(nn.Module):
+    def __init__(
+        self, inputs: Sequence[nn.Module], out: int = 1, hidden: int = 64, layers: int = 2
+    ) -> None:
+        super().__init__()
+        self.first = Linear(inputs, hidden)
+        widths = [hidden] * (layers - 1) + [out]
+        self.rest = nn.Sequential(
+            *(part for width in widths for part in (nn.SiLU(), nn.Linear(hidden, width)))
+        )
+
+    def forward(self, *inputs: Input) -> Tensor:
+        return self.rest(self.first(*inputs)).squeeze(-1)

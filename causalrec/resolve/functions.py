@@ -211,6 +211,7 @@ SETTINGS: dict[str, Range | None] = {
     **dict.fromkeys(("dim", "epochs", "steps", "batch_size", "patience", "negatives"), COUNT),
     "lr": POSITIVE,
     "l2": NOT_NEGATIVE,
+    "feature_l2": NOT_NEGATIVE,
     "solver": None,
 }
 OPTIONS: dict[str, Range | None] = {

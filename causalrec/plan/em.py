@@ -1,0 +1,70 @@
+"""Finds the stages that EM can solve in closed form."""
+
+from causalrec.plan.algebra import apply, from_row, inlined, product
+from causalrec.plan.distributions import Distribution
+from causalrec.plan.ir import (
+    Constant,
+    Input,
+    Invoke,
+    Layer,
+    Learned,
+    Value,
+    bare,
+    is_call,
+    layers_of,
+    variables,
+)
+from causalrec.plan.models import Models
+from causalrec.plan.plan import GateEM
+from causalrec.schema import Category
+
+
+def gate_em(models: Models, model: Distribution, comment: str) -> GateEM | None:
+    """The EM step for a normal over all pairs, whose mean is a user's row of one table times an
+    item's row of another, behind a hidden gate that follows from the user and the item.
+    """
+    builder, graph = models.builder, models.graph
+    sd = model.sd or Constant(1.0)
+    if not (
+        model.family == "normal"
+        and model.node
+        and graph.nodes[model.node].is_logged
+        and isinstance(sd, Constant)
+        and model.gates
+        and not any(map(builder.is_data, model.gates))
+    ):
+        return None
+    mean = bare(inlined(from_row(models.eliminate(model.parameter))))
+    tables = dict(filter(None, (_lookup(side, "Embedding") for side in mean.arguments)))
+    gate = apply("logit", from_row(models.eliminate(product(*model.gates))))
+    if not (
+        is_call(mean, "dot")
+        and graph.user
+        and graph.item
+        and set(tables) == {graph.user, graph.item}
+        and all(each.name in builder.schema.owners for each in variables(gate))
+        and set(tables.values()).isdisjoint(layers_of(gate))
+    ):
+        return None
+    looked_up = _lookup(inlined(gate), "Bias")
+    return GateEM(
+        name=builder.names.fresh("em_step"),
+        comment=comment,
+        users=tables[graph.user],
+        items=tables[graph.item],
+        gate=builder.method("gate_logit", "The logit of the gate being open.", gate)
+        if not isinstance(gate, Invoke) or gate.arguments != variables(gate)
+        else gate.method,
+        sd=sd.value,
+        rates=looked_up[1] if looked_up and looked_up[0] in tables else None,
+    )
+
+
+def _lookup(value: Value, kind: str) -> tuple[str, Layer] | None:
+    """The input and the layer, if the value is one plain lookup of this kind."""
+    value = bare(value)
+    if isinstance(value, Learned) and value.layer.part.kind == kind:
+        (key,) = value.arguments
+        if isinstance(key, Input) and isinstance(key.type, Category):
+            return key.name, value.layer
+    return None

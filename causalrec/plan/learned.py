@@ -1,0 +1,170 @@
+"""Learned functions: the layers that each call makes, chosen by the types of its arguments."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from causalrec.plan.algebra import apply
+from causalrec.plan.builder import Builder, origin
+from causalrec.plan.errors import Refusal
+from causalrec.plan.ir import NUMBER, Dim, Learned, Part, Size, Value
+from causalrec.schema import Category, InputType, Number, Record, Vector
+
+SMALL_EMBEDDING = 16
+CURVE_PIECES = 12
+MOST_CURVED_COLUMNS = 32
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a call stands. `whole` is true if it is all that a `let` names. `classes` is the node
+    whose categorical distribution it feeds, which sets how many outputs it has.
+    """
+
+    owner: str
+    whole: bool = False
+    classes: str | None = None
+
+
+@dataclass(frozen=True)
+class LearnedCall:
+    builder: Builder
+    site: Site
+    function: str
+    options: Mapping[str, float]
+    default_dim: Dim
+
+    def value(self, arguments: Sequence[Value]) -> Value:
+        return getattr(self, f"_{self.function}", self._unavailable)(*arguments)
+
+    def _unavailable(self, *arguments: Value) -> Value:
+        raise Refusal(
+            f"{self.function}(...) cannot be compiled yet", hint="use dot(...) or mlp(...)"
+        )
+
+    def _bias(self, value: Value | None = None) -> Value:
+        if value is None:
+            return self._call("intercept", Part("Intercept", options=self._out), self._out_type)
+        if isinstance(value.type, Vector):
+            return self._linear(value)
+        key, size = self._key(value)
+        part = Part("Bias", (size,), self._out)
+        return self._call(f"{_label(value)}_bias", part, self._out_type, key)
+
+    def _table(self, *values: Value) -> Value:
+        codes, sizes = zip(*map(self.builder.code, values), strict=True)
+        return self._call(
+            "table", Part("Crossed", (list(sizes),), self._out), self._out_type, *codes
+        )
+
+    def _embed(self, value: Value, width: int | None = None, *, alone: bool = True) -> Value:
+        width = width or self._dim
+        wish = f"{_label(value)}_embedding"
+        if isinstance(value.type, Vector) or (
+            isinstance(value.type, Number) and not value.type.discrete
+        ):
+            part = Part("Linear", ([self._encoder(value)],), (("out", width),))
+            return self._call(wish, part, Vector(width), value, alone=alone)
+        key, size = self._key(value)
+        return self._call(wish, Part("Embedding", (size, width)), Vector(width), key, alone=alone)
+
+    def _dot(self, left: Value, right: Value) -> Value:
+        computed_first = sorted((left, right), key=self.builder.is_data)
+        widths = [side.type.width for side in computed_first if isinstance(side.type, Vector)]
+        if len(widths) == 1 and self.builder.is_data(
+            left if isinstance(left.type, Vector) else right
+        ):
+            widths = [min(widths[0], self._dim)]
+        width = widths[0] if widths else self._dim
+
+        def vector(side: Value) -> Value:
+            if side.type == Vector(width):
+                return side
+            if isinstance(side.type, Vector) and not self.builder.is_data(side):
+                raise Refusal(
+                    f"dot needs vectors of one length, not {width} and {side.type.width}",
+                    hint="give both the same out= or dim=",
+                )
+            return self._embed(side, width, alone=False)
+
+        return apply("dot", vector(left), vector(right))
+
+    def _linear(self, *values: Value) -> Value:
+        part = Part("Linear", ([self._encoder(value) for value in values],), self._out)
+        return self._call("linear", part, self._out_type, *values)
+
+    def _mlp(self, *values: Value) -> Value:
+        return self._network("MLP", values, "hidden", "layers")
+
+    def _network(self, kind: str, values: Sequence[Value], *options: str) -> Value:
+        encoders = [self._encoder(value, curves=True) for value in values]
+        given = tuple((name, round(self.options[name])) for name in options if name in self.options)
+        part = Part(kind, (encoders,), self._out + given)
+        return self._call(self.function, part, self._out_type, *values)
+
+    def _call(
+        self, wish: str, part: Part, kind: InputType, *arguments: Value, alone: bool = True
+    ) -> Value:
+        name = self.site.owner if self.site.whole and alone else f"{self.site.owner}_{wish}"
+        layer = self.builder.layer(name, part, self.options.get("l2", 1.0), "layer")
+        return Learned(layer, arguments=arguments, type=kind)
+
+    def _key(self, value: Value) -> tuple[Value, Size | int]:
+        """What a lookup is indexed by: features as they are, and anything else as a code."""
+        source = origin(value)
+        if source and isinstance(value.type, Record | Category):
+            return value, Size(source)
+        return self.builder.code(value)
+
+    def _encoder(self, value: Value, *, curves: bool = False) -> Part:
+        kind = value.type
+        if isinstance(kind, Category | Record):
+            is_id = origin(value) in (self.builder.graph.user, self.builder.graph.item)
+            width = self._dim if is_id or "dim" in self.options else SMALL_EMBEDDING
+            return Part("Embedding", (self._key(value)[1], width))
+        columns = (kind.width,) if isinstance(kind, Vector) else ()
+        if not self.builder.is_data(value):
+            return Part("Given", columns)
+        is_curved = (
+            kind.width <= MOST_CURVED_COLUMNS if isinstance(kind, Vector) else not kind.binary
+        )
+        return Part(
+            "Measured", columns, (("pieces", CURVE_PIECES),) if curves and is_curved else ()
+        )
+
+    @property
+    def _dim(self) -> int:
+        return _whole(self.options.get("dim", self.default_dim))
+
+    @property
+    def _out(self) -> tuple[tuple[str, object], ...]:
+        if "out" in self.options:
+            return (("out", _whole(self.options["out"])),)
+        return (("out", Size(self.site.classes, "classes")),) if self.site.classes else ()
+
+    @property
+    def _out_type(self) -> InputType:
+        if "out" in self.options:
+            width = _whole(self.options["out"])
+            return Vector(width) if width > 1 else NUMBER
+        if self.site.classes:
+            return Vector(class_count(self.builder.schema.types[self.site.classes]))
+        return NUMBER
+
+
+def class_count(kind: InputType) -> int:
+    if isinstance(kind, Category):
+        return kind.size - 1
+    if isinstance(kind, Number) and kind.discrete:
+        return len(kind.levels)
+    raise Refusal(
+        "a categorical distribution needs a node with few distinct values",
+        hint="use normal(...), or bin the column with bucket(column, 10)",
+    )
+
+
+def _whole(number: float) -> int:
+    return number if isinstance(number, Dim) else round(number)
+
+
+def _label(value: Value) -> str:
+    return origin(value) or "input"

@@ -1,0 +1,220 @@
+"""Which models answer an estimand, and which nodes are averaged out around them.
+
+The graph's own mechanisms are used wherever their product is the identified formula. Where a hidden
+cause spoils that, the formula's own regressions are fitted in their place.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import networkx as nx
+
+from causalrec.identify import Finding, Kind, Rule, find, separated
+from causalrec.plan.errors import BeyondCompiler, Refusal, at
+from causalrec.plan.structure import Structure
+from causalrec.resolve.graph import Contrast, Estimand, Graph
+from causalrec.schema import Schema
+
+MOST_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A node's mechanism or, with `given`, its regression on those nodes."""
+
+    node: str
+    given: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`steps` are measured nodes that follow their own models, causes first. `averaged` nodes take
+    the values of training rows that agree on `strata`. If a treatment is among them, the outcome
+    reads it from those rows while the steps read the intervention: the front-door formula.
+    """
+
+    outcome: Factor
+    steps: tuple[Factor, ...] = ()
+    averaged: tuple[str, ...] = ()
+    strata: tuple[str, ...] = ()
+    treatments: tuple[str, ...] = ()
+
+
+class Recipes:
+    """Adjustment sets are taken as found: `identify` has DoWhy confirm them before any compiling."""
+
+    def __init__(self, graph: Graph, schema: Schema) -> None:
+        self.graph = graph
+        self.structure = Structure(graph, schema)
+        self._findings: dict[Estimand, Finding] = {}
+
+    def finding(self, estimand: Estimand) -> Finding:
+        if estimand not in self._findings:
+            self._findings[estimand] = find(self.graph, estimand, confirm=False)
+        return self._findings[estimand]
+
+    def recipe(self, estimand: Estimand) -> Recipe:
+        with at(estimand.span):
+            return self._choose(estimand, self.finding(estimand))
+
+    def _choose(self, estimand: Estimand, finding: Finding) -> Recipe:
+        if finding.kind is Kind.UNIDENTIFIED:
+            raise Refusal(finding.explanation)
+        treatments, conditions = estimand.treatments, estimand.conditions
+        affected = self.structure.descendants(treatments)
+        if finding.kind is Kind.NO_EFFECT and affected.isdisjoint(conditions):
+            treatments = ()
+        structural = self._structural(estimand.outcome, treatments, conditions, finding)
+        direct = self._by_regression(estimand, treatments, finding)
+        if direct and (not structural or self._is_simpler(direct, structural, estimand)):
+            return direct
+        if structural:
+            return structural
+        raise BeyondCompiler(
+            f"the graph identifies this query ({finding.kind}), but its formula cannot be compiled "
+            f"yet: {finding.formula}",
+            hint="backdoor, front-door and mediation formulas compile; measure a confounder that "
+            "makes it one of those",
+        )
+
+    def _is_simpler(self, direct: Recipe, structural: Recipe, estimand: Estimand) -> bool:
+        """One regression beats a chain of default models, but never a mechanism that was written."""
+        if direct.outcome.given is not None and self.structure.regression(
+            direct.outcome.node, direct.outcome.given
+        ):
+            return True
+        if estimand.outcome in self.graph.mechanisms:
+            return False
+        if isinstance(estimand, Contrast) and self._has_natural_effects:
+            return False  # a total effect must come from the same models as its parts
+        return bool(structural.steps) or bool(structural.strata and not direct.averaged)
+
+    @cached_property
+    def _has_natural_effects(self) -> bool:
+        estimands = (each for query in self.graph.queries for each in query.estimands)
+        return any(isinstance(each, Contrast) and each.kind != "TE" for each in estimands)
+
+    def _structural(
+        self,
+        outcome: str,
+        treatments: tuple[str, ...],
+        conditions: tuple[str, ...],
+        finding: Finding,
+    ) -> Recipe | None:
+        structure = self.structure
+        known = structure.known(treatments, conditions)
+        affected = structure.descendants(treatments)
+        steps: set[str] = set()
+        averaged: set[str] = set()
+        pending = [outcome]
+        while pending:
+            for node in structure.reads(pending.pop(), stop=known) - known - steps - averaged:
+                if node in affected or structure.can_follow(node, conditions):
+                    steps.add(node)
+                    pending.append(node)
+                else:
+                    averaged.add(node)
+        if len(steps) > MOST_STEPS or not all(map(structure.has_few_columns, steps)):
+            return None
+        if (
+            averaged
+            and not affected.isdisjoint(conditions)
+            and not self._apart(averaged, conditions, treatments)
+        ):
+            return None
+        context = {*treatments, *conditions, *averaged, *steps, *finding.adjustment}
+        modelled = [outcome, *steps]
+        if not all(self._screens_off(node, context, known, conditions) for node in modelled):
+            return None
+        adjusted = {*averaged, *conditions, *finding.adjustment}
+        if not (
+            all(self._unconfounded(structure.inputs(node, stop=known), node) for node in modelled)
+            or (
+                affected.isdisjoint(conditions)
+                and self._unconfounded(set(treatments), outcome, adjusted)
+            )
+        ):
+            return None
+        ordered = structure.ordered(averaged)
+        return Recipe(
+            Factor(outcome),
+            tuple(Factor(node) for node in structure.ordered(steps)),
+            ordered,
+            self._strata(ordered, tuple(c for c in conditions if c not in affected)),
+            treatments,
+        )
+
+    def _by_regression(
+        self, estimand: Estimand, treatments: tuple[str, ...], finding: Finding
+    ) -> Recipe | None:
+        outcome, conditions = estimand.outcome, estimand.conditions
+        if not self.graph.nodes[outcome].measured or finding.kind is Kind.MECHANISM:
+            return None
+        mediators: tuple[str, ...] = ()
+        averaged = self.structure.ordered(finding.adjustment)
+        if finding.rule is Rule.MEDIATION:
+            between = self.structure.between(treatments, outcome)
+            mediators = tuple(node for node in between if self.graph.nodes[node].measured)
+        elif finding.rule is Rule.FRONTDOOR:
+            mediators = self.structure.ordered(finding.mediators)
+            averaged = self.structure.ordered(treatments)
+        elif finding.rule is Rule.ID or (finding.kind is Kind.NO_EFFECT and treatments):
+            return None
+        if len(mediators) > MOST_STEPS:
+            raise BeyondCompiler(
+                f"this query sums over {len(mediators)} mediators, and the limit is {MOST_STEPS}"
+            )
+        for node in mediators:
+            if not self.structure.has_few_columns(node):
+                raise BeyondCompiler(
+                    f"{node} follows the intervention, so it must be one number or one category",
+                    hint="declare each of its columns as a node of its own",
+                )
+        base = {*treatments, *conditions, *finding.adjustment}
+        known = self.structure.known(treatments, conditions)
+        averaged = tuple(node for node in averaged if node in treatments or node not in known)
+        steps = [self._factor(node, base | set(mediators[:n])) for n, node in enumerate(mediators)]
+        return Recipe(
+            self._factor(outcome, base | set(mediators)),
+            tuple(steps),
+            averaged,
+            self._strata(averaged, conditions),
+            treatments,
+        )
+
+    def _factor(self, node: str, given: set[str]) -> Factor:
+        """The regression on `given`, unless the node's mechanism is that very regression."""
+        inputs = self.structure.inputs(node)
+        ordered = self.structure.ordered(given)
+        if not self.structure.regression(node, ordered) and (
+            inputs <= given and separated(self.graph.dag, {node}, given - inputs, inputs)
+        ):
+            return Factor(node)
+        return Factor(node, ordered)
+
+    def _screens_off(
+        self, node: str, context: set[str], known: set[str], conditions: tuple[str, ...]
+    ) -> bool:
+        """Whether the node's inputs hold all that the rest of the formula says about it."""
+        inputs = self.structure.inputs(node, stop=known)
+        earlier = context - self.structure.descendants([node]) | set(conditions)
+        return separated(self.graph.dag, {node}, earlier - inputs - {node}, inputs)
+
+    def _unconfounded(self, causes: set[str], node: str, given: set[str] | None = None) -> bool:
+        cut = nx.restricted_view(self.graph.dag, (), list(self.graph.dag.out_edges(causes)))
+        return separated(cut, causes, {node}, (given or set()) - causes)
+
+    def _apart(
+        self, averaged: set[str], conditions: tuple[str, ...], treatments: tuple[str, ...]
+    ) -> bool:
+        """Whether the conditions that the treatments affect say nothing of the averaged nodes."""
+        late = self.structure.descendants(treatments) & set(conditions)
+        cut = nx.restricted_view(self.graph.dag, (), list(self.graph.dag.in_edges(treatments)))
+        return separated(cut, averaged, late, {*treatments, *conditions} - late)
+
+    def _strata(self, averaged: tuple[str, ...], conditions: tuple[str, ...]) -> tuple[str, ...]:
+        kept = list(conditions) if averaged else []
+        for node in tuple(kept):
+            if separated(self.graph.dag, set(averaged), {node}, set(kept) - {node}):
+                kept.remove(node)
+        return tuple(kept)

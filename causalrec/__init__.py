@@ -1,1 +1,37 @@
 """A compiler from causal graphs to debiased recommenders."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from causalrec.diagnostics import CausalrecError, DataError, GraphError, UsageError
+
+if TYPE_CHECKING:
+    from causalrec.api.graph import CausalGraph, load, parse
+    from causalrec.api.model import FittedModel, load_run
+
+# Imported on first use, so that parsing needs no torch and a generated model needs no parser.
+_HOMES = {
+    "CausalGraph": "api.graph",
+    "load": "api.graph",
+    "parse": "api.graph",
+    "FittedModel": "api.model",
+    "load_run": "api.model",
+}
+
+__all__ = [
+    "CausalGraph",
+    "CausalrecError",
+    "DataError",
+    "FittedModel",
+    "GraphError",
+    "UsageError",
+    "load",
+    "load_run",
+    "parse",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'causalrec' has no attribute {name!r}")
+    return getattr(import_module(f"causalrec.{_HOMES[name]}"), name)

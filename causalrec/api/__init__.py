@@ -1,0 +1,1 @@
+"""The Python interface. Heavy libraries load only when a call needs them."""

@@ -1,0 +1,5 @@
+"""The run folder: a fitted model on disk."""
+
+from causalrec.runs.folder import check_destination, load_fit, save_fit
+
+__all__ = ["check_destination", "load_fit", "save_fit"]

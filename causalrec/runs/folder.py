@@ -1,0 +1,124 @@
+"""Writes and reads run folders. Nothing in one is pickled, and nothing in one is executed."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file, save_file
+
+from causalrec.diagnostics import DataError, Source
+from causalrec.encode import Encoder
+from causalrec.layers import Interactions
+from causalrec.plan import build_plan
+from causalrec.resolve import resolve
+from causalrec.serve import Fit, Runnable
+from causalrec.syntax import parse, show
+
+FORMAT = 1
+MANIFEST, GRAPH, WEIGHTS, LOG = (
+    "manifest.json",
+    "graph.cgraph",
+    "weights.safetensors",
+    "log.safetensors",
+)
+READABLE_COPY = "model.py"
+
+
+def check_destination(folder: Path, *, overwrite: bool) -> None:
+    """Only an earlier run is ever replaced, and only when asked."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / MANIFEST).is_file() or not (folder / GRAPH).is_file():
+        raise DataError(f"{folder} exists and is not a run folder", "choose another path")
+    if not overwrite:
+        raise DataError(f"{folder} already holds a run", "choose another path, or pass --overwrite")
+
+
+def save_fit(fit: Fit, folder: Path, *, overwrite: bool = False) -> None:
+    """The folder appears whole or not at all."""
+    check_destination(folder, overwrite=overwrite)
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as scratch:
+        fresh, former = Path(scratch, "fresh"), Path(scratch, "former")
+        fresh.mkdir()
+        _write(fit, fresh)
+        if folder.exists():
+            _keep_strangers(folder, fresh)
+            folder.rename(former)
+        try:
+            fresh.rename(folder)
+        except OSError:
+            if former.exists():
+                former.rename(folder)
+            raise
+
+
+def load_fit(folder: Path, device: str = "cpu") -> Fit:
+    manifest = _manifest(folder)
+    program = parse((folder / GRAPH).read_text(encoding="utf-8"), str(folder / GRAPH))
+    graph = resolve(replace(program, source=Source(manifest["graph"], program.source.text)))
+    encoder = Encoder.load(graph, folder)
+    runnable = Runnable.build(build_plan(graph, encoder.schema), device)
+    runnable.load(load_file(folder / WEIGHTS))
+    log, schema = load_file(folder / LOG, device), encoder.schema
+    seen = Interactions(log["seen"], schema.users + 1, schema.items + 1) if "seen" in log else None
+    return Fit(runnable, encoder, seen, log.get("item_counts"), manifest["fit"])
+
+
+def _write(fit: Fit, folder: Path) -> None:
+    graph = fit.runnable.plan.graph
+    (folder / GRAPH).write_text(show(graph.program), encoding="utf-8", newline="\n")
+    fit.encoder.save(folder)
+    weights = fit.runnable.model.state_dict()
+    save_file({name: value.cpu().contiguous() for name, value in weights.items()}, folder / WEIGHTS)
+    log = {"seen": fit.seen.keys if fit.seen is not None else None, "item_counts": fit.item_counts}
+    save_file({name: value.cpu() for name, value in log.items() if value is not None}, folder / LOG)
+    manifest = {
+        "format": FORMAT,
+        "causalrec": metadata.version("causalrec"),
+        "graph": Path(graph.source.name).name,
+        "files": {path.name: _digest(path) for path in sorted(folder.iterdir())},
+        "fit": fit.record,
+    }
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+    (folder / READABLE_COPY).write_text(fit.runnable.source, encoding="utf-8")
+
+
+def _keep_strangers(former: Path, fresh: Path) -> None:
+    """Files that the user put into a run folder, such as its recommendations, are not ours to lose."""
+    for path in former.iterdir():
+        if not (fresh / path.name).exists():
+            (shutil.copytree if path.is_dir() else shutil.copy2)(path, fresh / path.name)
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    if not (folder / MANIFEST).is_file():
+        raise DataError(f"{folder} is not a run folder: it has no {MANIFEST}", "make one with fit")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        if manifest["format"] > FORMAT:
+            raise DataError(
+                f"{folder} has format {manifest['format']}, and this version reads up to {FORMAT}",
+                "upgrade causalrec",
+            )
+        digests, _, _ = dict(manifest["files"]), manifest["graph"], manifest["fit"]
+    except (ValueError, KeyError, TypeError):
+        raise DataError(f"{folder / MANIFEST} is damaged") from None
+    for name, digest in digests.items():
+        if not (folder / name).is_file() or _digest(folder / name) != digest:
+            raise DataError(
+                f"{folder / name} is missing, or has changed since the run was saved",
+                "restore the folder, or fit again",
+            )
+    return manifest
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,62 @@
+"""A plan together with the model that its generated code builds."""
+
+import hashlib
+import linecache
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from causalrec.emit import constructor_arguments, emit_torch
+from causalrec.encode import Rows
+from causalrec.layers import Compiled
+from causalrec.plan import Plan
+from causalrec.plan.ir import ONCE, SHARE, Free, Input, Layer, Method
+
+
+@dataclass(frozen=True)
+class Runnable:
+    plan: Plan
+    source: str
+    model: Compiled
+
+    @classmethod
+    def build(cls, plan: Plan, device: torch.device | str = "cpu") -> "Runnable":
+        source = emit_torch(plan)
+        name = f"<causalrec model {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
+        linecache.cache[name] = (len(source), None, source.splitlines(True), name)  # for tracebacks
+        namespace: dict[str, Any] = {"__name__": "causalrec_model"}
+        exec(compile(source, name, "exec"), namespace)
+        return cls(plan, source, namespace["Model"](**constructor_arguments(plan)).to(device))
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.constant(0).device
+
+    def layer(self, layer: Layer) -> nn.Module:
+        return self.model.get_submodule(layer.name)
+
+    def call(self, method: Method, read: Callable[[Free | Input], object]) -> Tensor:
+        return getattr(self.model, method.name)(*map(read, method.parameters))
+
+    def on(self, method: Method, rows: Rows) -> Tensor:
+        """The method's value for each of these rows."""
+        return self.call(method, lambda each: rows[each.name]).expand(len(rows))
+
+    def load(self, weights: Mapping[str, Tensor]) -> None:
+        """A served value of 0 can fold a layer away, so weights may outnumber this model's."""
+        layers = {layer.name for layer in self.plan.layers}
+        self.model.load_state_dict({k: v for k, v in weights.items() if k.split(".")[0] in layers})
+        self.model.eval()
+
+    def set_attributes(self, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            setattr(self.model, name, float(value))
+
+
+def inputs_of(*methods: Method | None) -> list[str]:
+    """The inputs that must be encoded for these methods."""
+    names = (each.name for method in methods if method for each in method.parameters)
+    return [name for name in dict.fromkeys(names) if name not in (ONCE, SHARE)]

@@ -1,0 +1,6 @@
+"""Runs a plan's training steps on encoded rows, and chooses its settings on validation rows."""
+
+from causalrec.train.fit import Fitting
+from causalrec.train.tables import Tables
+
+__all__ = ["Fitting", "Tables"]

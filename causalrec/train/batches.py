@@ -1,0 +1,97 @@
+"""Batches of each row set, scaled so that their loss is an unbiased estimate of the whole sum."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+
+import torch
+from torch import Tensor
+
+from causalrec.encode import Rows
+from causalrec.plan import RowSet
+from causalrec.plan.ir import ONCE, SHARE, Free, Input
+from causalrec.train.data import TrainingData
+
+MOST_OBSERVED_PAIRS = 2**22
+CHUNK = 2**16
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`share` is how many rows of its set each row stands for. `items` is for factored losses."""
+
+    rows: Rows
+    share: Tensor | float = 1.0
+    rivals: Rows | None = None
+    items: Rows | None = None
+    once: Callable[[], Tensor] | None = None
+
+    def read(self, parameter: Free | Input) -> object:
+        name = parameter.name
+        if name == SHARE:
+            return torch.as_tensor(self.share, device=self.rows.device).expand(len(self.rows))
+        if name == ONCE and self.once:
+            return self.once()
+        if isinstance(parameter, Input) and parameter.rival and self.rivals is not None:
+            return self.rivals[name]
+        if self.items is not None and self.items.has(name) and not self.rows.has(name):
+            return self.items[name]
+        return self.rows[name]
+
+
+def stream(data: TrainingData, rows: RowSet, size: int) -> Iterator[Batch]:
+    """Batches without end. Negatives are added to those of the log afterwards."""
+    if rows is RowSet.FACTORED:
+        sides = zip(stream(data, RowSet.USERS, size), stream(data, RowSet.ITEMS, size), strict=True)
+        return (Batch(u.rows, u.share * i.share, items=i.rows) for u, i in sides)
+    if rows in (RowSet.PAIRS, RowSet.UNLOGGED):
+        return (_some_pairs(data, rows, size) for _ in count())
+    return _shuffled(data, data.listed(rows), size)
+
+
+def whole_set(data: TrainingData, rows: RowSet, size: int = CHUNK) -> Iterator[Batch]:
+    """Every row once. If pairs are too many, each user meets a random sample of the items."""
+    if rows not in (RowSet.PAIRS, RowSet.UNLOGGED):
+        listed = data.listed(rows)
+        for start in range(0, len(listed), size):
+            yield _part(data, listed, slice(start, start + size), 1.0)
+        return
+    schema = data.encoder.schema
+    width = min(schema.items, max(16, MOST_OBSERVED_PAIRS // schema.users))
+    for block in data.codes(schema.users).split(max(1, size // width)):
+        users = block.repeat_interleave(width)
+        if width == schema.items:
+            items = data.codes(width).repeat(len(block))
+        else:
+            items = data.random_codes(schema.items, len(users))
+        yield _pairs(data, rows, users, items, schema.items / width)
+
+
+def _shuffled(data: TrainingData, listed: Rows, size: int) -> Iterator[Batch]:
+    parts = -(-len(listed) // size)
+    everything = _part(data, listed, slice(None), 1.0)
+    while parts == 1:
+        yield everything
+    while True:
+        for index in torch.randperm(len(listed), device=listed.device).tensor_split(parts):
+            yield _part(data, listed, index, len(listed) / len(index))
+
+
+def _part(data: TrainingData, listed: Rows, index: Tensor | slice, share: float) -> Batch:
+    batch = Batch(listed.take(index), share)
+    return replace(batch, once=lambda: data.once[index]) if listed is data.log else batch
+
+
+def _some_pairs(data: TrainingData, rows: RowSet, size: int) -> Batch:
+    schema = data.encoder.schema
+    if data.pair_count <= size:
+        return next(whole_set(data, rows, size))
+    users, items = (data.random_codes(known, size) for known in (schema.users, schema.items))
+    return _pairs(data, rows, users, items, data.pair_count / size)
+
+
+def _pairs(data: TrainingData, rows: RowSet, users: Tensor, items: Tensor, share: float) -> Batch:
+    pairs = data.encoder.pairs(users, items)
+    if rows is RowSet.PAIRS:
+        return Batch(pairs, share)
+    return Batch(pairs, share * ~data.interactions.contains(users, items))

@@ -1,0 +1,196 @@
+"""The two ways to advance a stage by a round: gradient steps, or an iteration of EM."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from causalrec.diagnostics import DataError
+from causalrec.layers import Embedding
+from causalrec.plan import RowSet
+from causalrec.plan.ir import Free, Input, Layer
+from causalrec.plan.plan import Objective, Stage
+from causalrec.serve import Runnable
+from causalrec.train.batches import Batch, stream, whole_set
+from causalrec.train.data import TrainingData
+from causalrec.train.lookahead import meta_gradients
+from causalrec.train.negatives import NegativeSampler
+from causalrec.train.optimiser import Slot, slots_of
+
+FEWEST_STEPS_IN_A_ROUND = 10
+UNLISTED = (RowSet.PAIRS, RowSet.UNLOGGED, RowSet.FACTORED)
+
+
+class Diverged(DataError):
+    """A loss is no longer a number."""
+
+
+class Solver(Protocol):
+    rounds: int
+    """The most rounds that one repeat of the stage may take."""
+
+    def advance(self, round_: int, pace: float) -> float:
+        """Train for one round, and give the objective per logged row. Lower is better."""
+
+    def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
+        """Each table, and which of its rows the data has had a say in."""
+
+
+class GradientSolver:
+    def __init__(self, runnable: Runnable, stage: Stage, data: TrainingData) -> None:
+        self.runnable, self.stage, self.data = runnable, stage, data
+        size = runnable.plan.batch_size
+        lengths = [
+            len(data.log if o.rows in UNLISTED else data.listed(o.rows)) for o in stage.objectives
+        ]
+        self.steps_per_epoch = math.ceil(max(lengths) / size)
+        self.round_steps = max(self.steps_per_epoch, FEWEST_STEPS_IN_A_ROUND)
+        self.total_steps = stage.steps or stage.epochs * self.steps_per_epoch
+        self.rounds = math.ceil(self.total_steps / self.round_steps)
+        self._step = 0
+        self._negatives = NegativeSampler(runnable, data)
+        self._inner: list[Slot] = []
+        self._meta: dict[Objective, list[tuple[Slot, int]]] = defaultdict(list)
+        scales = self._weight_scales()
+        for update in stage.updates:
+            l2 = update.l2 * scales.get(update.layer, 1.0)
+            for slot in slots_of(
+                runnable.layer(update.layer), update.lr, l2, runnable.plan.feature_l2
+            ):
+                if update.lookahead:
+                    self._meta[update.lookahead].append((slot, update.warmup))
+                else:
+                    self._inner.append(slot)
+        self._streams = {o: stream(data, o.rows, size) for o in (*stage.objectives, *self._meta)}
+        for table in (each for each in runnable.model.modules() if isinstance(each, Embedding)):
+            # Second derivatives need dense gradients. So does nothing else, past a batch's size.
+            table.twice_differentiable = bool(self._meta)
+            table.sparse = len(table.weight) > size and not self._meta
+
+    def advance(self, round_: int, pace: float) -> float:
+        self.runnable.model.train()
+        steps = min(self.round_steps, self.total_steps - round_ * self.round_steps)
+        loss = sum(self._take_step(pace) for _ in range(steps)) / steps
+        penalty = 0.0 if self._meta else sum(slot.penalty() for slot in self._inner)
+        return (loss + penalty) / len(self.data.log)
+
+    def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
+        return ((slot.table, slot.reached) for slot in self._inner if slot.table)
+
+    def _take_step(self, pace: float) -> float:
+        """One step on every objective. Gives the loss that shows progress: the outer, if any."""
+        step = self._step
+        self._step += 1
+        self.runnable.model.epoch = step // self.steps_per_epoch
+        due = [o for o in self.stage.objectives if step >= o.warmup and step % o.every == 0]
+        loss = sum(self._loss(objective) for objective in due)
+        if not (isinstance(loss, Tensor) and loss.requires_grad):
+            return 0.0
+        parameters = [slot.parameter for slot in self._inner]
+        is_ahead = any(step >= warmup for slots in self._meta.values() for _, warmup in slots)
+        found = torch.autograd.grad(loss, parameters, create_graph=is_ahead, allow_unused=True)
+        moved = [(slot, g) for slot, g in zip(self._inner, found, strict=True) if g is not None]
+        shown = self._look_ahead(moved, step, pace) if self._meta else loss
+        for slot, gradient in moved:
+            slot.step(gradient.detach(), pace)
+        return float(shown.detach())
+
+    def _look_ahead(self, moved: list[tuple[Slot, Tensor]], step: int, pace: float) -> Tensor:
+        parameters, gradients = [slot.parameter for slot, _ in moved], [g for _, g in moved]
+        rates = [slot.rate(gradient.detach(), pace) for slot, gradient in moved]
+        changes: list[tuple[Slot, Tensor]] = []
+        outer = []
+        for objective, slots in self._meta.items():
+            awake = [slot for slot, warmup in slots if step >= warmup]
+            loss, found = meta_gradients(
+                parameters,
+                gradients if awake else [gradient.detach() for gradient in gradients],
+                rates,
+                lambda objective=objective: self._loss(objective),  # type: ignore[misc]
+                [slot.parameter for slot in awake],
+            )
+            outer.append(loss)
+            changes += zip(awake, found, strict=True)
+        for slot, gradient in changes:
+            slot.step(gradient, pace)
+        return torch.stack(outer).sum()
+
+    def _loss(self, objective: Objective) -> Tensor:
+        batch = next(self._streams[objective])
+        if objective.rows is RowSet.SAMPLED:
+            batch = self._negatives.after(batch)
+        elif objective.rows is RowSet.RANKED:
+            batch = self._negatives.against(batch)
+        losses = self.runnable.call(objective.method, batch.read).expand(len(batch.rows))
+        loss = (losses * batch.share).sum()
+        if not loss.isfinite():
+            raise self._diverged(objective, batch)
+        return loss
+
+    def _diverged(self, objective: Objective, batch: Batch) -> Diverged:
+        terms = "; ".join(summand.comment for summand in objective.summands)
+        values = {each.name: batch.read(each) for each in objective.method.parameters}
+        gaps = [name for name, v in values.items() if isinstance(v, Tensor) and v.isnan().any()]
+        hint = "look for a division by 0 or the log of 0, or lower lr"
+        if gaps:
+            hint = (
+                f"{gaps[0]} is missing on some {objective.rows} rows, and only learned functions "
+                "such as mlp and bias can read a missing value"
+            )
+        return Diverged(f"the loss is not a number at step {self._step}, in {terms}", hint)
+
+    @torch.no_grad()
+    def _weight_scales(self) -> dict[Layer, float]:
+        """The penalty grows with the weights, so that 1 / p and w / mean(w) train alike."""
+        scales: dict[Layer, float] = {}
+        for weight in self.stage.weights:
+            batches = whole_set(self.data, RowSet.LOG)
+            total = sum(float(self.runnable.on(weight.method, each.rows).sum()) for each in batches)
+            for layer in weight.layers:
+                scales[layer] = max(scales.get(layer, 1.0), total / len(self.data.log))
+        return scales
+
+
+class EMSolver:
+    def __init__(self, runnable: Runnable, stage: Stage, data: TrainingData) -> None:
+        assert stage.em
+        self.runnable, self.em, self.data = runnable, stage.em, data
+        self.rounds = stage.epochs
+        self._l2 = stage.updates[0].l2
+        self._users = data.encoder.pairs(
+            torch.arange(len(data.users) + 1).to(data.log.device), None
+        )
+        self._items = data.encoder.pairs(
+            None, torch.arange(len(data.items) + 1).to(data.log.device)
+        )
+
+    def advance(self, round_: int, pace: float) -> float:
+        self.runnable.model.train()
+        step = getattr(self.runnable.model, self.em.name)
+        objective = -step(self.data.interactions, self._gate, self._l2).objective()
+        if not math.isfinite(objective):
+            raise Diverged(f"the likelihood is not a number after EM on {self.em.comment}")
+        return objective / len(self.data.log)
+
+    def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
+        for layer in filter(None, (self.em.users, self.em.items, self.em.rates)):
+            table = self.runnable.layer(layer)
+            assert isinstance(table, Embedding)
+            yield table, torch.arange(len(table.weight), device=table.weight.device) > 0
+
+    def _gate(self, users: Tensor, items: Tensor) -> Tensor:
+        def read(each: Free | Input) -> object:
+            is_user = self.runnable.plan.schema.owners[each.name] == "user"
+            value, codes = (
+                (self._users[each.name], users) if is_user else (self._items[each.name], items)
+            )
+            return (
+                value[codes]
+                if isinstance(value, Tensor)
+                else type(value)(*(v[codes] for v in value))
+            )
+
+        return self.runnable.call(self.em.gate, read)

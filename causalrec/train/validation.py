@@ -1,0 +1,199 @@
+"""Which rows validate a fit, and how. Plain biased rows would tune a correction away."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from torch import Tensor
+
+from causalrec import metrics
+from causalrec.encode import Rows
+from causalrec.plan import Plan, RowSet
+from causalrec.resolve.graph import Contrast, Graph
+from causalrec.schema import propensity_input
+from causalrec.serve import inputs_of
+from causalrec.syntax import tree
+from causalrec.tables import Table
+from causalrec.train.data import TrainingData
+from causalrec.train.judges import (
+    CatalogueJudge,
+    Floats,
+    Judge,
+    LikelihoodJudge,
+    RowJudge,
+    WrittenJudge,
+    as_floats,
+)
+from causalrec.train.tables import Tables
+
+HELD_SHARE, MOST_HELD_ROWS, FEWEST_HELD_ROWS = 0.1, 50_000, 20
+MOST_RANKED_CELLS = 5 * 10**7
+CLICK = "click"
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`training` is what a trial may learn from. `from_log` rows carry the log's bias."""
+
+    training: Tables
+    table: Table
+    source: str
+    from_log: bool = False
+    is_held_back: bool = False
+
+
+@dataclass(frozen=True)
+class Judges:
+    """`of_query` sweeps the served values where `of_model` does not read the query."""
+
+    of_model: Judge
+    of_query: Judge | None
+    description: str
+
+
+def choose_validation(
+    plan: Plan, tables: Tables, data: TrainingData, seed: int
+) -> Validation | None:
+    if tables.valid is not None:
+        return Validation(
+            tables, tables.valid, f"the {len(tables.valid):,} rows of {tables.valid.name}"
+        )
+    random = tables.random
+    if random is not None and RowSet.RANDOM not in plan.row_sets:
+        source = f"the {len(random):,} rows of random traffic"
+        return Validation(tables, random, source)
+    if random is not None and len(random) >= 2 * FEWEST_HELD_ROWS:
+        kept, held = metrics.random_split(len(random), 0.5, seed)
+        source = f"{len(held):,} rows held back from the random traffic"
+        training = replace(tables, random=random.take(kept))
+        return Validation(training, random.take(held), source, is_held_back=True)
+    (kept, held), how = _split_log(plan, tables.log, data.log, seed)
+    if len(held) < FEWEST_HELD_ROWS:
+        return None
+    training = replace(tables, log=tables.log.take(kept))
+    source = f"{len(held):,} {how}"
+    return Validation(training, tables.log.take(held), source, from_log=True, is_held_back=True)
+
+
+def choose_judges(plan: Plan, validation: Validation, data: TrainingData) -> Judges | None:
+    graph, served = plan.graph, plan.served
+    label = served.outcome if served.outcome in plan.schema.types else None
+    needed = [] if plan.likelihood and not (graph.user and graph.item) else inputs_of(served.method)
+    needed += [label] if label else []
+    rows = data.encoder.encode(validation.table, needed, optional=plan.schema.types).to(
+        data.log.device
+    )
+    weights, weighting = (
+        _weights(plan, rows, data) if validation.from_log else (np.ones(len(rows)), "")
+    )
+    by_query = None
+    if label and all(map(rows.has, inputs_of(served.method))):
+        by_query = _query_judge(plan, rows, _labels(graph, label, rows, validation), weights, data)
+    judge = by_query
+    if (
+        plan.likelihood
+        and not plan.selection
+        and _likelihood_suits(plan, rows, validation, by_query)
+    ):
+        if not rows.has(propensity_input(graph.selection or "")):
+            weights, weighting = np.ones(len(rows)), ""
+        judge = LikelihoodJudge(rows, weights)
+    if judge is None:
+        return None
+    weighting = "" if isinstance(judge, CatalogueJudge) else weighting
+    return Judges(judge, by_query, f"{judge.metric} on {validation.source}{weighting}")
+
+
+def _split_log(
+    plan: Plan, log: Table, rows: Rows, seed: int
+) -> tuple[tuple[np.ndarray, np.ndarray], str]:
+    graph = plan.graph
+    share = min(HELD_SHARE, MOST_HELD_ROWS / len(log))
+    if column := _forecast_column(plan):
+        return metrics.temporal_split(
+            log.times(column), share
+        ), "latest rows held back from the log"
+    if rows.users is None or rows.items is None:
+        return metrics.random_split(len(log), share, seed), "rows held back from the log at random"
+    users, items = rows.users.cpu().numpy(), rows.items.cpu().numpy()
+    if any(node.is_logged for node in graph.nodes.values()) and _corrects(graph):
+        how = "rows held back from the log, about equally many for each item"
+        return metrics.balanced_split(users, items, share / 2, seed), how
+    how = "rows held back from the log, a share of each user's"
+    return metrics.per_user_split(users, share, seed, items=items), how
+
+
+def _forecast_column(plan: Plan) -> str | None:
+    """The time column, if the served query looks past the log's last stage."""
+    graph = plan.graph
+    for call in (
+        graph.derived[name] for name in inputs_of(plan.served.method) if name in graph.derived
+    ):
+        if call.function != "popularity":
+            for node in graph.nodes_read(call):
+                over = next(
+                    c for c in graph.nodes[node].columns if isinstance(c, tree.Call)
+                ).keywords["over"]
+                return over.text if isinstance(over, tree.Name) else getattr(over, "value", None)
+    return None
+
+
+def _corrects(graph: Graph) -> bool:
+    """Whether the served query intervenes, and so is not meant to predict the log as it is."""
+    estimands = graph.queries[0].estimands
+    return any(isinstance(each, Contrast) or each.treatments for each in estimands)
+
+
+def _weights(plan: Plan, rows: Rows, data: TrainingData) -> tuple[Floats, str]:
+    if not _corrects(plan.graph):
+        return np.ones(len(rows)), ""
+    propensity = propensity_input(plan.graph.selection or "")
+    if rows.has(propensity):
+        return 1 / _column(rows, propensity), ", weighted by inverse propensity"
+    if rows.items is None or data.log.items is None:
+        return np.ones(len(rows)), ""
+    counts = data.log.items.bincount(minlength=plan.schema.items + 1) + 1
+    return 1 / as_floats(counts[rows.items]), ", weighted by inverse item popularity"
+
+
+def _labels(graph: Graph, node: str, rows: Rows, validation: Validation) -> Floats:
+    """A logged(...) outcome is 1 on every row, unless rows from outside the log say otherwise."""
+    table = validation.table
+    if graph.nodes[node].is_logged and not validation.from_log and table.has(CLICK):
+        return np.nan_to_num(table.numbers(CLICK))
+    return _column(rows, node)
+
+
+def _query_judge(
+    plan: Plan, rows: Rows, labels: Floats, weights: Floats, data: TrainingData
+) -> Judge | None:
+    levels = np.unique(labels)
+    if len(levels) == 1:
+        if rows.users is None or rows.items is None or levels[0] <= 0:
+            return None
+        cells = plan.schema.items * plan.served.fan_out
+        return CatalogueJudge(rows, data, max(200, MOST_RANKED_CELLS // cells))
+    if plan.selection:
+        return WrittenJudge("the graph's select", rows, labels, weights)
+    graded = "mse" if plan.served.on_outcome_scale else "correlation"
+    return RowJudge("auc" if len(levels) == 2 else graded, rows, labels, weights)
+
+
+def _likelihood_suits(
+    plan: Plan, rows: Rows, validation: Validation, by_query: Judge | None
+) -> bool:
+    """Where the model reads a cause that the query sets or averages, such as position, a label
+    still carries that cause. Such rows can judge the mechanisms, but not the served score.
+    """
+    read = set(inputs_of(plan.likelihood))
+    if not all(map(rows.has, read)):
+        return False
+    if by_query is None or not (plan.graph.user and plan.graph.item):
+        return True
+    causes = read - {*inputs_of(plan.served.method), plan.served.outcome}
+    return bool(causes if validation.from_log else causes - set(plan.schema.owners))
+
+
+def _column(rows: Rows, name: str) -> Floats:
+    values = rows[name]
+    assert isinstance(values, Tensor)
+    return as_floats(values)

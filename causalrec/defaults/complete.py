@@ -22,7 +22,7 @@ from causalrec.syntax import show, tree
 
 @dataclass(frozen=True)
 class Completed:
-    """`defaults` is the text that was added to make `graph`. `estimator` names the default steps."""
+    """`graph` has the text of `defaults` added. `estimator` names the default steps."""
 
     graph: Graph
     defaults: str

@@ -162,7 +162,7 @@ def _fan_out(body: Value) -> int:
 
 
 def _likelihood(lowerer: Lowerer, stages: tuple[Stage, ...]) -> Method | None:
-    """The unweighted loss of every measured node that is fitted, by which held-out rows judge it."""
+    """The unweighted loss of each fitted measured node, by which held-out rows judge it."""
     graph, models = lowerer.graph, lowerer.models
     trained = {update.layer for stage in stages for update in stage.updates}
     nodes = dict.fromkeys([*graph.mechanisms, *(each.node.text for each in graph.regressions)])

@@ -142,7 +142,7 @@ class Apply(Value):
 
 @dataclass(frozen=True, eq=False)
 class Learned(Value):
-    """A call to a layer, or to its method `entry`. If `held`, gradients pass but do not train it."""
+    """A call to a layer, or its method `entry`. If `held`, gradients pass but do not train it."""
 
     layer: Layer
     entry: str = ""

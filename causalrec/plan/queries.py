@@ -213,7 +213,7 @@ def _scalars(values: list[Value]) -> tuple[Value, ...]:
 
 
 def _hoisted(background: Value, body: Value) -> Value | None:
-    """The average moved inside sums and products, if then no row takes part in it. That is exact."""
+    """The average moved inside sums and products, which is exact, if that frees it of rows."""
     result: Value = ZERO
     for sign, term in summands(body):
         drawn = [part for part in factors(term) if background in walk(part)]

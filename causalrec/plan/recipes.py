@@ -41,7 +41,7 @@ class Recipe:
 
 
 class Recipes:
-    """Adjustment sets are taken as found: `identify` has DoWhy confirm them before any compiling."""
+    """Adjustment sets are taken as found: `identify` has DoWhy confirm them beforehand."""
 
     def __init__(self, graph: Graph, schema: Schema) -> None:
         self.graph = graph
@@ -78,7 +78,7 @@ class Recipes:
         )
 
     def _is_simpler(self, direct: Recipe, structural: Recipe, estimand: Estimand) -> bool:
-        """One regression beats a chain of default models, but never a mechanism that was written."""
+        """One regression beats a chain of default models, but never a written mechanism."""
         if direct.outcome.given is not None and self.structure.regression(
             direct.outcome.node, direct.outcome.given
         ):

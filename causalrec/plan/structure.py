@@ -36,7 +36,7 @@ class Structure:
         return self.graph.nodes[node].role is Role.LATENT
 
     def is_modelled(self, node: str) -> bool:
-        """Whether a mechanism can read this node. A hidden cause has nothing to be computed from."""
+        """Whether a mechanism can read this node. Nothing computes a hidden cause."""
         if not self.is_latent(node):
             return self.graph.nodes[node].measured
         return node in self._modelled_latents
@@ -45,7 +45,7 @@ class Structure:
         return self.ordered(filter(self.is_modelled, self.graph.parents(node)))
 
     def inputs(self, node: str, stop: Collection[str] = ()) -> set[str]:
-        """The node's measured parents, and those behind its latent ones. `stop` counts as measured."""
+        """Measured parents, and those behind latent ones. `stop` counts as measured."""
         return self._frontier(node, stop, only_read=False)
 
     def reads(self, node: str, stop: Collection[str] = ()) -> set[str]:

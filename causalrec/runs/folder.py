@@ -91,7 +91,7 @@ def _write(fit: Fit, folder: Path) -> None:
 
 
 def _keep_strangers(former: Path, fresh: Path) -> None:
-    """Files that the user put into a run folder, such as its recommendations, are not ours to lose."""
+    """Files that the user put into a run folder are not ours to lose."""
     for path in former.iterdir():
         if not (fresh / path.name).exists():
             (shutil.copytree if path.is_dir() else shutil.copy2)(path, fresh / path.name)

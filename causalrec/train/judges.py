@@ -128,7 +128,7 @@ class LikelihoodJudge(Judge):
 
 
 class CatalogueJudge(Judge):
-    """Where the rows hold only what was clicked: how high those items rank among all unseen ones."""
+    """For rows that hold only clicks: how high those items rank among all unseen ones."""
 
     metric = f"ndcg@{LIST_LENGTH}"
 

@@ -97,5 +97,5 @@ def _wants_negatives(structure: Structure, node: str) -> bool:
         graph.nodes[node].is_logged
         and "negatives" not in graph.training.settings
         and not (mechanism and isinstance(mechanism.expr, tree.Conditional))
-        and family_of(structure, node) in ("bernoulli", None)
+        and family_of(structure, node) == "bernoulli"
     )

@@ -1,6 +1,15 @@
 """The layer library: all that a generated model imports besides torch."""
 
+from causalrec.layers.backbones import (
+    BatchNorm,
+    CrossNetwork,
+    Experts,
+    FactorisationMachine,
+    Supplied,
+    Tower,
+)
 from causalrec.layers.compiled import UNSEEN, Compiled, held
+from causalrec.layers.convolution import GraphConvolution
 from causalrec.layers.draws import bernoulli_draws, categorical_draws, normal_draws
 from causalrec.layers.em import Gate, GatedFactors
 from causalrec.layers.features import Features
@@ -9,6 +18,7 @@ from causalrec.layers.functions import (
     cosine,
     dcor,
     dot,
+    kl,
     mask,
     norm,
     shuffle,
@@ -16,6 +26,7 @@ from causalrec.layers.functions import (
     sum_of_squares,
 )
 from causalrec.layers.interactions import Interactions
+from causalrec.layers.item_regression import ItemRegression
 from causalrec.layers.lookups import Bias, Crossed, Embedding, Intercept, Levels
 from causalrec.layers.losses import (
     bernoulli_loss,
@@ -33,21 +44,29 @@ from causalrec.layers.statistics import Statistic, batch_statistic
 __all__ = [
     "MLP",
     "UNSEEN",
+    "BatchNorm",
     "Bias",
     "Compiled",
+    "CrossNetwork",
     "Crossed",
     "Embedding",
+    "Experts",
+    "FactorisationMachine",
     "Features",
     "Gate",
     "GatedFactors",
     "Given",
+    "GraphConvolution",
     "Interactions",
     "Intercept",
+    "ItemRegression",
     "Levels",
     "Linear",
     "Measured",
     "Population",
     "Statistic",
+    "Supplied",
+    "Tower",
     "batch_statistic",
     "bernoulli_draws",
     "bernoulli_loss",
@@ -59,6 +78,7 @@ __all__ = [
     "dot",
     "gated_loss",
     "held",
+    "kl",
     "logit",
     "mask",
     "norm",

@@ -1,12 +1,13 @@
 """The base class of every generated model."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from causalrec.layers.backbones import Supplied
 from causalrec.layers.features import Features
 
 UNSEEN = 0
@@ -33,6 +34,11 @@ class Compiled(nn.Module):
         first_slots = torch.tensor([(0, *sizes[:-1])], device=self._origin.device).cumsum(-1)
         is_category = torch.tensor([sizes], device=self._origin.device) > 1
         return Features(first_slots, is_category.float())
+
+    def supply(self, modules: Mapping[str, nn.Module]) -> None:
+        """Provide the user's own module for each `module("name", ...)` of the graph."""
+        for layer in [each for each in self.children() if isinstance(each, Supplied)]:
+            layer.supply(modules[layer.name])
 
     @property
     def past(self) -> "Compiled":

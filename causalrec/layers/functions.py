@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from causalrec.layers.features import Features
+
 TINY = 1e-12
 
 
@@ -37,6 +39,13 @@ def _centred_distances(rows: Tensor) -> Tensor:
     squares = sqnorm(rows)
     distances = (squares[:, None] + squares - 2 * rows @ rows.T).clamp_min(1e-8).sqrt()
     return distances - distances.mean(0) - distances.mean(1, keepdim=True) + distances.mean()
+
+
+def kl(left: Features, right: Features, smoothing: float = 1e-3) -> Tensor:
+    """The divergence of one history from another. Smoothing keeps it finite."""
+    same = left.slots.unsqueeze(-1) == right.slots.unsqueeze(-2)
+    other = (same * right.weights.unsqueeze(-2)).sum(-1)
+    return (left.weights * ((left.weights + smoothing) / (other + smoothing)).log()).sum(-1).relu()
 
 
 def shuffle(values: Tensor) -> Tensor:

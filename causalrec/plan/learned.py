@@ -1,17 +1,22 @@
 """Learned functions: the layers that each call makes, chosen by the types of its arguments."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from causalrec.plan.algebra import apply
+from causalrec.plan.algebra import ONE, apply, from_row
 from causalrec.plan.builder import Builder, origin
 from causalrec.plan.errors import Refusal
-from causalrec.plan.ir import NUMBER, Dim, Learned, Part, Size, Value
+from causalrec.plan.ir import NUMBER, Constant, Dim, Input, Learned, Part, Size, Value
+from causalrec.plan.names import identifier
+from causalrec.plan.plan import Observation, RowSet
+from causalrec.resolve.graph import Role
 from causalrec.schema import Category, InputType, Number, Record, Vector
 
 SMALL_EMBEDDING = 16
 CURVE_PIECES = 12
 MOST_CURVED_COLUMNS = 32
+EXPERTS, HIDDEN = 3, 32
+RIDGE = 250.0
 
 
 @dataclass(frozen=True)
@@ -32,14 +37,10 @@ class LearnedCall:
     function: str
     options: Mapping[str, float]
     default_dim: Dim
+    label: str | None = None
 
     def value(self, arguments: Sequence[Value]) -> Value:
-        return getattr(self, f"_{self.function}", self._unavailable)(*arguments)
-
-    def _unavailable(self, *arguments: Value) -> Value:
-        raise Refusal(
-            f"{self.function}(...) cannot be compiled yet", hint="use dot(...) or mlp(...)"
-        )
+        return getattr(self, f"_{self.function}")(*arguments)
 
     def _bias(self, value: Value | None = None) -> Value:
         if value is None:
@@ -95,11 +96,87 @@ class LearnedCall:
     def _mlp(self, *values: Value) -> Value:
         return self._network("MLP", values, "hidden", "layers")
 
+    def _ncf(self, user: Value, item: Value) -> Value:
+        part = replace(self, site=replace(self.site, whole=False))
+        return apply("+", part._dot(user, item), part._mlp(user, item))
+
+    def _dcn(self, *values: Value) -> Value:
+        return self._network("CrossNetwork", values, "layers")
+
+    def _fm(self, *values: Value) -> Value:
+        dim = _whole(self.options.get("out", self._dim))
+        fields = replace(self, options={"dim": dim})
+        pooled = (("pooled", True),) if "out" in self.options else ()
+        part = Part("FactorisationMachine", ([fields._encoder(v) for v in values], dim), pooled)
+        return self._call("fm", part, Vector(dim) if pooled else NUMBER, *values)
+
+    def _mmoe(self, *values: Value) -> Value:
+        """Calls on the same inputs share their experts, and each has its own gate and tower."""
+        count = round(self.options.get("experts", EXPERTS))
+        part = Part("Experts", ([self._encoder(v, curves=True) for v in values], count, HIDDEN))
+        wish = identifier("_".join(["experts_on", *map(_label, values)]))
+        known = (each for each in self.builder.layers if (each.name, each.part) == (wish, part))
+        experts = next(known, None) or self.builder.layer(wish, part, self.options.get("l2", 1.0))
+        shared = Learned(experts, arguments=values, type=Vector((1 + count) * HIDDEN))
+        return self._call(
+            "tower", Part("Tower", (count, HIDDEN), self._out), self._out_type, shared
+        )
+
+    def _module(self, *values: Value) -> Value:
+        part = Part("Supplied", (self.label, [self._encoder(v) for v in values]), self._out)
+        return self._call("module", part, self._out_type, *values)
+
+    def _batchnorm(self, value: Value) -> Value:
+        width = (value.type.width,) if isinstance(value.type, Vector) else ()
+        return self._call(
+            "batchnorm", Part("BatchNorm", width), value.type if width else NUMBER, value
+        )
+
+    def _lightgcn(self, user: Value, item: Value) -> Value:
+        depth = (("layers", round(self.options["layers"])),) if "layers" in self.options else ()
+        return self._on_history("GraphConvolution", (user, item), (self._dim,), depth)
+
+    def _ease(self, user: Value, item: Value) -> Value:
+        ridge = (("l2", float(self.options.get("l2", RIDGE))),)
+        return self._on_history("ItemRegression", (user, item), (), ridge, trained=False)
+
+    def _on_history(
+        self,
+        kind: str,
+        ids: tuple[Value, Value],
+        arguments: tuple[object, ...],
+        options: tuple[tuple[str, object], ...],
+        *,
+        trained: bool = True,
+    ) -> Value:
+        """A layer that is shown which logged pairs were liked, and then reads ids alone."""
+        builder = self.builder
+        codes, sizes = zip(*map(builder.code, ids), strict=True)
+        wish = self.site.owner if self.site.whole else f"{self.site.owner}_{self.function}"
+        penalty = self.options.get("l2", 1.0) if trained else None
+        layer = builder.layer(wish, Part(kind, (*sizes, *arguments), options), penalty, "layer")
+        shown = from_row(Learned(layer, "learn", arguments=(*codes, self._liked())))
+        doc = f"Show {self.function} the whole log."
+        method = builder.method(f"observe_{layer.name}", doc, shown)
+        builder.observations.append(Observation(layer, method, RowSet.LOG, whole=True))
+        return Learned(layer, arguments=codes)
+
+    def _liked(self) -> Value:
+        """Every logged row or, where the log has labels, those above the first outcome's mean."""
+        for node in self.builder.graph.nodes.values():
+            kind = self.builder.schema.types.get(node.name)
+            if node.role is Role.OUTCOME and isinstance(kind, Number) and not node.is_logged:
+                label = Input(node.name, type=kind)
+                return label if kind.binary else apply(">", label, Constant(round(kind.mean, 4)))
+        return ONE
+
     def _network(self, kind: str, values: Sequence[Value], *options: str) -> Value:
         encoders = [self._encoder(value, curves=True) for value in values]
         given = tuple((name, round(self.options[name])) for name in options if name in self.options)
         part = Part(kind, (encoders,), self._out + given)
-        return self._call(self.function, part, self._out_type, *values)
+        return self._call(
+            kind.lower() if self.function == "ncf" else self.function, part, self._out_type, *values
+        )
 
     def _call(
         self, wish: str, part: Part, kind: InputType, *arguments: Value, alone: bool = True

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from causalrec.plan.algebra import total
+from causalrec.plan.distributions import Distribution
 from causalrec.plan.em import gate_em
 from causalrec.plan.errors import Refusal, at
 from causalrec.plan.ir import Layer, trained_layers
 from causalrec.plan.learned import Site
+from causalrec.plan.least_squares import solve_by_regression
 from causalrec.plan.models import cite
 from causalrec.plan.plan import GateEM, Objective, RowSet, Stage, Summand, Update, Weight
 from causalrec.plan.terms import Terms
@@ -51,6 +53,8 @@ class StageLowering:
         if em := self._em():
             tables = tuple(self._update(layer, {}) for layer in (em.users, em.items))
             return Stage((), tables, (), min(epochs, round(self._number("steps", epochs))), em=em)
+        if self._is_solved():
+            return Stage((), (), (), epochs)
         lookaheads = [term for term in self.written.terms if term.lookahead]
         ahead = {layer for term in lookaheads for layer in self.terms.layers_named(term.only)}
         groups: dict[_Group, list[Summand]] = defaultdict(list)
@@ -112,20 +116,28 @@ class StageLowering:
         l2 = self._number("l2", 0, options) * (layer.penalty or 0)
         return Update(layer, self._number("lr", 0, options), l2)
 
-    def _em(self) -> GateEM | None:
-        solver = self.options.get("solver")
+    def _plain_model(self) -> Distribution | None:
+        """The model, if the stage is one fit of it to its own data with no clause but the rows."""
         term, *others = self.written.terms
-        is_plain = (
-            not others
-            and term.verb == "fit"
-            and isinstance(term.subject, tree.Name)
-            and not (term.label or term.weight or term.only or self.terms.negatives)
-            and term.rows in (None, tree.Name("pairs"))
-        )
-        em = None
-        if is_plain and solver != tree.Text("gradient"):
-            model, *regressions = self.lowerer.distributions(term.subject, Site("head"))
-            em = None if regressions else gate_em(self.lowerer.models, model, cite(term))
+        if (
+            others
+            or term.verb != "fit"
+            or not isinstance(term.subject, tree.Name)
+            or (term.label or term.weight or term.only or self.terms.negatives)
+            or term.rows not in (None, tree.Name("pairs"))
+        ):
+            return None
+        model, *regressions = self.lowerer.distributions(term.subject, Site("head"))
+        return None if regressions else model
+
+    def _is_solved(self) -> bool:
+        model = self._plain_model()
+        return model is not None and solve_by_regression(self.lowerer.models, model)
+
+    def _em(self) -> GateEM | None:
+        solver, term, em = self.options.get("solver"), self.written.terms[0], None
+        if solver != tree.Text("gradient") and (model := self._plain_model()):
+            em = gate_em(self.lowerer.models, model, cite(term))
         if not em and solver == tree.Text("em"):
             raise Refusal(
                 f"EM has no closed form for `{show(term)}`: it needs a stage of one plain fit of "

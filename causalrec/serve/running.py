@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from causalrec.diagnostics import UsageError
 from causalrec.emit import constructor_arguments, emit_torch
 from causalrec.encode import Rows
 from causalrec.layers import Compiled
@@ -23,13 +24,26 @@ class Runnable:
     model: Compiled
 
     @classmethod
-    def build(cls, plan: Plan, device: torch.device | str = "cpu") -> "Runnable":
+    def build(
+        cls,
+        plan: Plan,
+        device: torch.device | str = "cpu",
+        modules: Mapping[str, nn.Module] | None = None,
+    ) -> "Runnable":
+        for layer in (each for each in plan.layers if each.part.kind == "Supplied"):
+            if (wanted := layer.part.arguments[0]) not in (modules or {}):
+                raise UsageError(
+                    f"the graph uses a module of your own named {wanted}",
+                    f"pass it from Python, as in modules={{{wanted!r}: your_module}}",
+                )
         source = emit_torch(plan)
         name = f"<causalrec model {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
         linecache.cache[name] = (len(source), None, source.splitlines(True), name)  # for tracebacks
         namespace: dict[str, Any] = {"__name__": "causalrec_model"}
         exec(compile(source, name, "exec"), namespace)
-        return cls(plan, source, namespace["Model"](**constructor_arguments(plan)).to(device))
+        model = namespace["Model"](**constructor_arguments(plan))
+        model.supply(modules or {})
+        return cls(plan, source, model.to(device))
 
     @property
     def device(self) -> torch.device:

@@ -1,6 +1,6 @@
 """From a graph and its tables to a fitted model: complete, validate, tune, and fit once more."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -38,6 +38,7 @@ class Fitting:
     seed: int = 0
     device: str = "cpu"
     progress: Progress = lambda name, round_: None
+    modules: Mapping[str, torch.nn.Module] | None = None
     _notes: list[Diagnostic] = field(default_factory=list)
     _record: dict[str, object] = field(default_factory=dict)
 
@@ -123,7 +124,11 @@ class Fitting:
 
     def _trainer(self, graph: Graph, values: Values, data: TrainingData, name: str) -> Trainer:
         plan = build_plan(with_values(graph, values), data.encoder.schema)
-        return Trainer(plan, data, self.seed, lambda round_: self.progress(name, round_))
+        torch.manual_seed(self.seed)
+        return Trainer(self._build(plan), data, lambda round_: self.progress(name, round_))
+
+    def _build(self, plan: Plan) -> Runnable:
+        return Runnable.build(plan, self.device, self.modules)
 
     def _finish(self, trained: Trained, values: Values, swept: dict[str, float]) -> Runnable:
         """The model of the graph with every value written out, which is what a run folder holds."""
@@ -137,9 +142,7 @@ class Fitting:
             self._warn("training was still improving when it reached its limit", "raise epochs")
         if not served:
             return trained.runnable
-        runnable = Runnable.build(
-            build_plan(with_values(plan.graph, served), plan.schema), self.device
-        )
+        runnable = self._build(build_plan(with_values(plan.graph, served), plan.schema))
         runnable.load(trained.runnable.model.state_dict())
         return runnable
 

@@ -39,6 +39,24 @@ class Solver(Protocol):
         """Each table, and which of its rows the data has had a say in."""
 
 
+def solver_for(runnable: Runnable, stage: Stage, data: TrainingData) -> Solver:
+    if stage.em:
+        return EMSolver(runnable, stage, data)
+    return GradientSolver(runnable, stage, data) if stage.objectives else Solved()
+
+
+class Solved:
+    """A stage whose layers were solved in closed form when they observed the log."""
+
+    rounds = 1
+
+    def advance(self, round_: int, pace: float) -> float:
+        return 0.0
+
+    def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
+        return iter(())
+
+
 class GradientSolver:
     def __init__(self, runnable: Runnable, stage: Stage, data: TrainingData) -> None:
         self.runnable, self.stage, self.data = runnable, stage, data

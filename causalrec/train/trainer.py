@@ -3,18 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor
 
 from causalrec.layers import Embedding
-from causalrec.plan import Plan
 from causalrec.plan.ir import Layer, Method, layers_of
 from causalrec.plan.plan import Stage
 from causalrec.serve import Runnable
 from causalrec.train.data import TrainingData
 from causalrec.train.judges import Judge, Score
 from causalrec.train.observing import Observer
-from causalrec.train.solvers import EMSolver, GradientSolver, Solver
+from causalrec.train.solvers import Solver, solver_for
 from causalrec.train.sweep import sweep
 
 PLATEAU = 1e-3
@@ -50,11 +48,10 @@ class Trained:
 
 class Trainer:
     def __init__(
-        self, plan: Plan, data: TrainingData, seed: int, on_round: Callable[[Round], None]
+        self, runnable: Runnable, data: TrainingData, on_round: Callable[[Round], None]
     ) -> None:
-        torch.manual_seed(seed)
-        self.plan, self.data, self._on_round = plan, data, on_round
-        self.runnable = Runnable.build(plan, data.log.device)
+        self.runnable, self.plan, self.data = runnable, runnable.plan, data
+        self._on_round = on_round
         self.observer = Observer(self.runnable, data)
         self.result = Trained(self.runnable, self.observer)
         self._reached: dict[Embedding, Tensor] = {}
@@ -63,7 +60,7 @@ class Trainer:
         """Stop the last stage by `judge`, or after the same rounds as an earlier run."""
         for number, stage in enumerate(self.plan.stages, 1):
             self.observer.prepare(*self._methods(stage))
-            solver = (EMSolver if stage.em else GradientSolver)(self.runnable, stage, self.data)
+            solver = solver_for(self.runnable, stage, self.data)
             is_last = number == len(self.plan.stages)
             paces = [each.pace for each in replay if each.stage == number] if is_last else []
             self._run(number, stage, solver, judge if is_last else None, paces)
@@ -101,7 +98,9 @@ class Trainer:
             if not paces and (pace < SLOWEST_PACE or (stopping.is_over and not stage.steps)):
                 break
         else:
-            self.result.unfinished = not (is_exact or paces) and pace == 1 and not stopping.stale
+            self.result.unfinished = (
+                not (is_exact or paces) and solver.rounds > 1 and pace == 1 and not stopping.stale
+            )
         if stopping.weights and self.result.kept < len(self.result.rounds):
             self.runnable.model.load_state_dict(stopping.weights)
             self.observer.changed(self._moved(stage))

@@ -8,6 +8,8 @@ from causalrec.resolve.graph import Node, Role
 from causalrec.resolve.report import first_on, listed
 from causalrec.syntax import show, tree
 
+_DEFINABLE = (Role.LATENT, Role.OUTCOME)
+
 
 def resolve_mechanisms(
     program: tree.Program, dag: nx.DiGraph, checker: Checker
@@ -46,14 +48,13 @@ def _check_form(mechanism: tree.Mechanism, checker: Checker) -> Node | None:
         report.error(f"{node.name} is the {node.role}, which takes no mechanism", name.span)
         return None
     if mechanism.random:
-        _check_distribution(expr, kind, checker, definable=node.role is Role.LATENT)
+        _check_distribution(expr, kind, checker, definable=node.role in _DEFINABLE)
     elif kind is Kind.DISTRIBUTION:
         report.error("a distribution is given with ~, not =", name.span, f"write {node.name} ~ ...")
-    elif node.role is not Role.LATENT:
+    elif node.role not in _DEFINABLE:
         hint = f"give it a distribution: {node.name} ~ normal(...) or bernoulli(logit=...)"
-        report.error(
-            f"only a latent is defined with =, and {node.name} is not one", name.span, hint
-        )
+        message = f"only a latent or an outcome is defined with =, and {node.name} is neither"
+        report.error(message, name.span, hint)
     elif kind not in (Kind.VALUE, Kind.UNKNOWN):
         report.error(f"expected a value, but {show(expr)} is {kind.value}", expr.span)
     return node

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from causalrec.defaults import selection
 from causalrec.defaults.mechanisms import Mechanisms
@@ -12,8 +13,8 @@ from causalrec.diagnostics import Diagnostic
 from causalrec.identify import Kind
 from causalrec.plan.errors import reported
 from causalrec.plan.queries import default_reference
-from causalrec.plan.recipes import Factor, Recipes
-from causalrec.plan.structure import Structure
+from causalrec.plan.recipes import Recipes
+from causalrec.plan.structure import Factor, Structure
 from causalrec.resolve import estimand_of, functions
 from causalrec.resolve.graph import Contrast, Estimand, Graph
 from causalrec.schema import Schema
@@ -127,14 +128,9 @@ class _Completion:
     def _needed(self) -> dict[Factor, bool]:
         """Each model that a query or a term reads, causes first, and whether it is summed over."""
         needed: dict[Factor, bool] = {}
-        for estimand in self._estimands():
-            if (
-                isinstance(estimand, Contrast)
-                and self.recipes.finding(estimand).kind is Kind.NO_EFFECT
-            ):
-                continue
-            recipe = self.recipes.recipe(estimand)
-            needed = {recipe.outcome: False} | needed | dict.fromkeys(recipe.steps, True)
+        for estimand in filterfalse(self.recipes.is_zero, self._estimands()):
+            for factor, summed in self.recipes.recipe(estimand).models.items():
+                needed[factor] = summed or needed.get(factor, False)
         for node in self._named_models():
             has_regression = any(each.node == node and each.given for each in needed)
             if node in self.graph.mechanisms or not has_regression:
@@ -180,7 +176,10 @@ class _Completion:
         if all(finding.kind is Kind.ASSOCIATION for finding in findings):
             return False
         is_known = self.graph.nodes[node].columns or node in self.graph.mechanisms
-        averages = any(self.recipes.recipe(each.estimand).averaged for each in findings)
+        averages = any(
+            self.recipes.recipe(each).averaged
+            for each in filterfalse(self.recipes.is_zero, self._estimands())
+        )
         has_pairs = self.graph.user and self.graph.item
         by_id = has_pairs and set(self.structure.usable_parents(node)) <= set(self.schema.owners)
         is_selected = any(finding.selected for finding in findings)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from causalrec.defaults.writer import unused_name
 from causalrec.plan.errors import Refusal
-from causalrec.plan.recipes import Factor
-from causalrec.plan.structure import Structure
+from causalrec.plan.structure import Factor, Structure
 from causalrec.resolve import functions
 from causalrec.schema import Category, Number
 from causalrec.syntax import tree

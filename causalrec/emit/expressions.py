@@ -27,6 +27,7 @@ OPERATORS = {"+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "^": POWER}
 IN_TORCH = frozenset(["sigmoid", "tanh", "relu", "exp", "log", "log2", "log1p", "sqrt", "abs"])
 DRAWS = ("bernoulli_draws", "categorical_draws", "normal_draws")
 TAKES_NUMBERS = {
+    "bernoulli_chance": (1,),
     "bernoulli_loss": (1,),
     "squared_loss": (1,),
     "normal_loss": (1, 2),
@@ -141,6 +142,7 @@ class Body:
             "stop": ".detach()",
             "column": ".unsqueeze(-1)",
             "sum": ".sum(-1)",
+            "float": ".float()",
             "id": ".slots[..., 0]",
             "values": ".values",
             "component": f"[..., {options.get('place')}]",

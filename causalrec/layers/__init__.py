@@ -29,8 +29,10 @@ from causalrec.layers.interactions import Interactions
 from causalrec.layers.item_regression import ItemRegression
 from causalrec.layers.lookups import Bias, Crossed, Embedding, Intercept, Levels
 from causalrec.layers.losses import (
+    bernoulli_chance,
     bernoulli_loss,
     categorical_loss,
+    density,
     gated_loss,
     logit,
     normal_loss,
@@ -68,6 +70,7 @@ __all__ = [
     "Supplied",
     "Tower",
     "batch_statistic",
+    "bernoulli_chance",
     "bernoulli_draws",
     "bernoulli_loss",
     "categorical_draws",
@@ -75,6 +78,7 @@ __all__ = [
     "columns",
     "cosine",
     "dcor",
+    "density",
     "dot",
     "gated_loss",
     "held",

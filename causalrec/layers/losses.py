@@ -14,6 +14,16 @@ def bernoulli_loss(logit: Tensor, label: Tensor | float) -> Tensor:
     return functional.softplus(logit) - label * logit
 
 
+def bernoulli_chance(probability: Tensor, value: Tensor | float) -> Tensor:
+    chance = value * probability + (1 - value) * (1 - probability)
+    return chance.clamp_min(LEAST_PROBABILITY)
+
+
+def density(loss: Tensor) -> Tensor:
+    """The likelihood that a loss stands for. Far in a tail, single precision would give 0 / 0."""
+    return (-loss.double()).clamp_min(-100).exp()
+
+
 def logit(probability: Tensor) -> Tensor:
     return torch.logit(probability, eps=LEAST_PROBABILITY)
 

@@ -50,6 +50,8 @@ def representatives(
 
 def _choose(points: Tensor, weights: Tensor, groups: Tensor, draws: int) -> tuple[Tensor, Tensor]:
     count, splits = int(groups.max()) + 1, draws.bit_length() - 1
+    if (kinds := _few_kinds(points, draws)) is not None:
+        return _one_of_each(kinds, weights, groups)
     cells = groups
     for split in range(splits):
         cells = _split(points, cells, count << split)
@@ -69,6 +71,25 @@ def _choose(points: Tensor, weights: Tensor, groups: Tensor, draws: int) -> tupl
     wanted = moments.new_zeros(count, moments.shape[1])
     wanted.index_add_(0, groups, moments * weights[:, None])
     return chosen, _calibrated(mass / totals, moments[chosen], wanted / totals)
+
+
+def _few_kinds(points: Tensor, most: int) -> Tensor | None:
+    """A number for each distinct row, if there are at most this many."""
+    kinds = torch.zeros(len(points), dtype=torch.long, device=points.device)
+    for column in points.unbind(1):
+        codes = column.unique(return_inverse=True)[1]
+        distinct, kinds = (kinds * len(points) + codes).unique(return_inverse=True)
+        if len(distinct) > most:
+            return None
+    return kinds
+
+
+def _one_of_each(kinds: Tensor, weights: Tensor, groups: Tensor) -> tuple[Tensor, Tensor]:
+    rows = torch.arange(len(kinds), device=kinds.device)
+    examples = kinds.new_zeros(int(kinds.max()) + 1).scatter_reduce(0, kinds, rows, "amax")
+    mass = weights.new_zeros(int(groups.max()) + 1, len(examples))
+    mass.index_put_((groups, kinds), weights, accumulate=True)
+    return examples.expand_as(mass), mass / mass.sum(1, keepdim=True).clamp_min(1e-30)
 
 
 def _split(points: Tensor, cells: Tensor, count: int) -> Tensor:
@@ -104,7 +125,8 @@ def _coordinates(values: Sequence[Tensor | Features]) -> Tensor:
     for value in values:
         if isinstance(value, Tensor) and value.is_floating_point():
             block = value.reshape(len(value), -1).double()
-            blocks.append((block - block.nanmean(0)).nan_to_num())
+            gaps = block.isnan()
+            blocks += [(block - block.nanmean(0)).nan_to_num(), gaps[:, gaps.any(0)].double()]
             continue
         if isinstance(value, Tensor):
             value = Features(value[:, None], torch.ones(len(value), 1, device=value.device))

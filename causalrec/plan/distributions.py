@@ -1,11 +1,12 @@
 """Distributions as the compiler sees them: their means, their losses and sums over their values."""
 
+import math
 from dataclasses import dataclass
 
 from causalrec.plan.algebra import ONE, ZERO, apply, product, substitute
 from causalrec.plan.builder import Builder, origin
-from causalrec.plan.errors import Refusal
-from causalrec.plan.ir import Apply, Constant, Free, Learned, Value, bare, walk
+from causalrec.plan.errors import BeyondCompiler, Refusal
+from causalrec.plan.ir import Apply, Constant, Free, Learned, Value, bare, is_call, variables, walk
 from causalrec.schema import BINARY, Category, Number, Record, Vector
 
 NORMAL_POINTS = 12
@@ -61,6 +62,18 @@ class Distribution:
                 loss = apply("normal_loss", self.parameter, label, sd, type=self.parameter.type)
         return apply("sum", loss) if isinstance(loss.type, Vector) else loss
 
+    def density(self, value: Free, builder: Builder) -> Value:
+        """The probability of the node's value or, for a normal, its density."""
+        if self.family == "bernoulli":
+            return apply("bernoulli_chance", self.mean(builder), value)
+        if self.gates or self.family == "ranking":
+            raise BeyondCompiler(
+                f"this formula weights rows by the density of {value.name}, which a gated or "
+                "ranking distribution does not have",
+                hint=f"give {value.name} a plain normal, bernoulli or categorical distribution",
+            )
+        return apply("density", self.open_loss(value, builder, exact=True))
+
     def average(self, body: Value, node: Free, builder: Builder, *, of_loss: bool = False) -> Value:
         """The body with `node` drawn from this distribution and averaged out."""
         if self.family == "ranking":
@@ -101,6 +114,21 @@ def next_depth(body: Value) -> int:
     parts = (part for part in walk(body) if isinstance(part, Apply | Learned))
     depths = (dict(part.options).get("depth") for part in parts)
     return 1 + max((depth for depth in depths if isinstance(depth, int)), default=0)
+
+
+def fan_out(body: Value) -> int:
+    """How many values one row becomes. An average that no row takes part in costs nothing."""
+    widest: dict[object, int] = {}
+    for part in walk(body):
+        if is_call(part, "average") and variables(part):
+            draws = part.arguments[0]
+            assert isinstance(draws, Apply | Learned)
+            options = dict(draws.options)
+            known = dict(draws.layer.part.options) if isinstance(draws, Learned) else options
+            count = known.get("draws") or known["count"]
+            assert isinstance(count, int)
+            widest[options["depth"]] = max(count, widest.get(options["depth"], 1))
+    return math.prod(widest.values())
 
 
 def _over(

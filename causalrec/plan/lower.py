@@ -170,18 +170,14 @@ class Lowerer:
     def _value_of(self, node: str, expr: tree.Expr) -> Value:
         """What a node is set to, or compared with."""
         kind = self.models.node(node).type
-        while isinstance(expr, tree.Name) and isinstance(
-            getattr(self.graph.lets.get(expr.text), "expr", None), tree.Text
-        ):
-            expr = self.graph.lets[expr.text].expr
         with at(expr.span):
             if expr == tree.Name("missing") and "missing" not in {
                 *self.graph.nodes,
                 *self.graph.lets,
             }:
                 return Missing(node, type=kind)
-            if isinstance(expr, tree.Text):
-                return self.builder.category(node, expr.value)
+            if (label := self._text(expr)) is not None:
+                return self.builder.category(node, label)
             value = self.value(expr, Site(f"{node}_value"))
             if isinstance(kind, Category | Record) and origin(value) != node:
                 if not isinstance(value, Constant):
@@ -196,10 +192,7 @@ class Lowerer:
         if name in functions.DERIVED:
             return Input(show(call), type=self.builder.schema.types[show(call)])
         if name in functions.LEARNED or name == "batchnorm":
-            options = {key: self.number(expr) for key, expr in call.keywords.items()}
-            fed = replace(inner, classes=None)
-            learned = LearnedCall(self.builder, site, name, options, self.dim)
-            return learned.value([self.value(each, fed) for each in call.positional])
+            return self._learned(call, site)
         if name in functions.DISTRIBUTIONS:
             return self._distribution(call, inner)
         if name in functions.STATISTICS:
@@ -217,6 +210,21 @@ class Lowerer:
         if name in ("auc", "ndcg", "mse"):
             return self._metric(call)
         return self._function(call, inner)
+
+    def _learned(self, call: tree.Call, site: Site) -> Value:
+        """Quoted text in the first place names the function, as in module("name", x)."""
+        options = {key: self.number(expr) for key, expr in call.keywords.items()}
+        first = self._text(call.positional[0]) if call.positional else None
+        learned = LearnedCall(self.builder, site, call.function, options, self.dim, label=first)
+        fed = replace(site, whole=False, classes=None)
+        inputs = call.positional if first is None else call.positional[1:]
+        return learned.value([self.value(each, fed) for each in inputs])
+
+    def _text(self, expr: tree.Expr) -> str | None:
+        """The quoted text that the expression is, or that it names."""
+        while isinstance(expr, tree.Name) and expr.text in self.graph.lets:
+            expr = self.graph.lets[expr.text].expr
+        return expr.value if isinstance(expr, tree.Text) else None
 
     def _function(self, call: tree.Call, site: Site) -> Value:
         values = [self.value(each, site) for each in call.positional]
@@ -257,7 +265,7 @@ class Lowerer:
     def _of_model(self, call: tree.Call, site: Site) -> Model:
         subject = call.positional[0]
         is_propensity = call.function == "pred" and subject == tree.Name(self.graph.selection or "")
-        if is_propensity and (propensity := self.queries.propensity()):
+        if is_propensity and (propensity := self.queries.averages.propensity()):
             return propensity
         is_node = isinstance(subject, tree.Name) and subject.text in self.graph.nodes
         if call.function == "copy" and not is_node:

@@ -24,8 +24,7 @@ from causalrec.plan.ir import (
     trainable_layers,
 )
 from causalrec.plan.learned import Site
-from causalrec.plan.recipes import Factor
-from causalrec.plan.structure import Structure
+from causalrec.plan.structure import Factor, Structure
 from causalrec.schema import Number
 from causalrec.syntax import show, tree
 

@@ -1,9 +1,11 @@
 """Which models answer an estimand, and which nodes are averaged out around them.
 
 The graph's own mechanisms are used wherever their product is the identified formula. Where a hidden
-cause spoils that, the formula's own regressions are fitted in their place.
+cause spoils that, the formula's own regressions are fitted in their place. What no named rule
+covers becomes an integral.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,19 +13,12 @@ import networkx as nx
 
 from causalrec.identify import Finding, Kind, Rule, find, separated
 from causalrec.plan.errors import BeyondCompiler, Refusal, at
-from causalrec.plan.structure import Structure
+from causalrec.plan.integrals import Chance, Integral, Mean, OverRows, integral, model_of
+from causalrec.plan.structure import MOST_CLASSES, Factor, Structure
 from causalrec.resolve.graph import Contrast, Estimand, Graph
 from causalrec.schema import Schema
 
 MOST_STEPS = 20
-
-
-@dataclass(frozen=True)
-class Factor:
-    """A node's mechanism or, with `given`, its regression on those nodes."""
-
-    node: str
-    given: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +34,20 @@ class Recipe:
     strata: tuple[str, ...] = ()
     treatments: tuple[str, ...] = ()
 
+    @property
+    def models(self) -> dict[Factor, bool]:
+        """Each model that it reads, and whether for its whole distribution or just its mean."""
+        return {self.outcome: False} | dict.fromkeys(self.steps, True)
+
+
+@dataclass(frozen=True)
+class GeneralRecipe:
+    """The identified formula, term by term. `models` and `averaged` are as in `Recipe`."""
+
+    integral: Integral
+    models: Mapping[Factor, bool]
+    averaged: tuple[str, ...]
+
 
 class Recipes:
     """Adjustment sets are taken as found: `identify` has DoWhy confirm them beforehand."""
@@ -47,17 +56,27 @@ class Recipes:
         self.graph = graph
         self.structure = Structure(graph, schema)
         self._findings: dict[Estimand, Finding] = {}
+        self._recipes: dict[Estimand, Recipe | GeneralRecipe] = {}
 
     def finding(self, estimand: Estimand) -> Finding:
         if estimand not in self._findings:
             self._findings[estimand] = find(self.graph, estimand, confirm=False)
         return self._findings[estimand]
 
-    def recipe(self, estimand: Estimand) -> Recipe:
-        with at(estimand.span):
-            return self._choose(estimand, self.finding(estimand))
+    def is_zero(self, estimand: Estimand) -> bool:
+        """Whether it is an effect along paths that the graph does not have."""
+        finding = self.finding(estimand)
+        return isinstance(estimand, Contrast) and (
+            finding.kind is Kind.NO_EFFECT or finding.rule is Rule.ZERO
+        )
 
-    def _choose(self, estimand: Estimand, finding: Finding) -> Recipe:
+    def recipe(self, estimand: Estimand) -> Recipe | GeneralRecipe:
+        if estimand not in self._recipes:
+            with at(estimand.span):
+                self._recipes[estimand] = self._choose(estimand, self.finding(estimand))
+        return self._recipes[estimand]
+
+    def _choose(self, estimand: Estimand, finding: Finding) -> Recipe | GeneralRecipe:
         if finding.kind is Kind.UNIDENTIFIED:
             raise Refusal(finding.explanation)
         treatments, conditions = estimand.treatments, estimand.conditions
@@ -68,14 +87,34 @@ class Recipes:
         direct = self._by_regression(estimand, treatments, finding)
         if direct and (not structural or self._is_simpler(direct, structural, estimand)):
             return direct
-        if structural:
-            return structural
-        raise BeyondCompiler(
-            f"the graph identifies this query ({finding.kind}), but its formula cannot be compiled "
-            f"yet: {finding.formula}",
-            hint="backdoor, front-door and mediation formulas compile; measure a confounder that "
-            "makes it one of those",
-        )
+        return structural or self._general(finding)
+
+    def _general(self, finding: Finding) -> GeneralRecipe:
+        if finding.kind is Kind.MECHANISM or not finding.expression:
+            raise BeyondCompiler(
+                "this query sets a latent, and a hidden cause keeps the mechanisms from giving its "
+                f"formula: {finding.formula}",
+                hint="measure the latent or the hidden cause",
+            )
+        whole = integral(finding.expression, finding.estimand.outcome, self.structure)
+        models: dict[Factor, bool] = {}
+        for term in whole.terms:
+            if isinstance(term, Chance):
+                self._check_one_column(term.variable.node)
+            if factor := model_of(term, self.structure):
+                models[factor] = models.get(factor, False) or not isinstance(term, Mean)
+        averaged = {
+            v.node for term in whole.terms if isinstance(term, OverRows) for v in term.bound
+        }
+        return GeneralRecipe(whole, models, self.structure.ordered(averaged))
+
+    def _check_one_column(self, node: str) -> None:
+        if not self.structure.has_few_columns(node):
+            raise BeyondCompiler(
+                f"this formula needs a model of {node}, so it must be one number or one category "
+                f"of at most {MOST_CLASSES:,} values",
+                hint="declare each of its columns as a node of its own",
+            )
 
     def _is_simpler(self, direct: Recipe, structural: Recipe, estimand: Estimand) -> bool:
         """One regression beats a chain of default models, but never a written mechanism."""
@@ -165,32 +204,19 @@ class Recipes:
                 f"this query sums over {len(mediators)} mediators, and the limit is {MOST_STEPS}"
             )
         for node in mediators:
-            if not self.structure.has_few_columns(node):
-                raise BeyondCompiler(
-                    f"{node} follows the intervention, so it must be one number or one category",
-                    hint="declare each of its columns as a node of its own",
-                )
+            self._check_one_column(node)
         base = {*treatments, *conditions, *finding.adjustment}
         known = self.structure.known(treatments, conditions)
         averaged = tuple(node for node in averaged if node in treatments or node not in known)
-        steps = [self._factor(node, base | set(mediators[:n])) for n, node in enumerate(mediators)]
+        factor = self.structure.factor
+        steps = [factor(node, base | set(mediators[:n])) for n, node in enumerate(mediators)]
         return Recipe(
-            self._factor(outcome, base | set(mediators)),
+            factor(outcome, base | set(mediators)),
             tuple(steps),
             averaged,
             self._strata(averaged, conditions),
             treatments,
         )
-
-    def _factor(self, node: str, given: set[str]) -> Factor:
-        """The regression on `given`, unless the node's mechanism is that very regression."""
-        inputs = self.structure.inputs(node)
-        ordered = self.structure.ordered(given)
-        if not self.structure.regression(node, ordered) and (
-            inputs <= given and separated(self.graph.dag, {node}, given - inputs, inputs)
-        ):
-            return Factor(node)
-        return Factor(node, ordered)
 
     def _screens_off(
         self, node: str, context: set[str], known: set[str], conditions: tuple[str, ...]
@@ -213,8 +239,4 @@ class Recipes:
         return separated(cut, averaged, late, {*treatments, *conditions} - late)
 
     def _strata(self, averaged: tuple[str, ...], conditions: tuple[str, ...]) -> tuple[str, ...]:
-        kept = list(conditions) if averaged else []
-        for node in tuple(kept):
-            if separated(self.graph.dag, set(averaged), {node}, set(kept) - {node}):
-                kept.remove(node)
-        return tuple(kept)
+        return self.structure.relevant(averaged, conditions)

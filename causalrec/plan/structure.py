@@ -1,15 +1,26 @@
 """What each node's model reads, and which nodes follow from which."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 import networkx as nx
 
-from causalrec.resolve.graph import Graph, Role
+from causalrec.identify import separated
+from causalrec.identify.paths import connected
+from causalrec.resolve.graph import Contrast, Graph, Role
 from causalrec.schema import Category, Number, Schema
 from causalrec.syntax import tree
 
 MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A node's mechanism or, with `given`, its regression on those nodes."""
+
+    node: str
+    given: tuple[str, ...] | None = None
 
 
 class Structure:
@@ -92,6 +103,23 @@ class Structure:
             isinstance(kind, Category) and kind.size <= MOST_CLASSES
         )
 
+    def can_model(self, node: str) -> bool:
+        return self.has_few_columns(node) and node not in (self.graph.user, self.graph.item)
+
+    def relevant(self, nodes: Collection[str], given: tuple[str, ...]) -> tuple[str, ...]:
+        """Those of `given` that say something about the nodes which the others do not."""
+        reached = connected(self.graph.dag, set(nodes) - set(given), given)
+        return tuple(node for node in given if node in reached)
+
+    def factor(self, node: str, given: set[str]) -> Factor:
+        """The regression on `given`, unless the node's mechanism is that very regression."""
+        inputs = self.inputs(node)
+        if not self.regression(node, given) and (
+            inputs <= given and separated(self.graph.dag, {node}, given - inputs, inputs)
+        ):
+            return Factor(node)
+        return Factor(node, self.ordered(given))
+
     def regression(self, node: str, given: Collection[str]) -> tree.Regression | None:
         wanted = (node, set(given))
         return next(
@@ -108,6 +136,8 @@ class Structure:
         graph = self.graph
         estimands = [each for query in graph.queries for each in query.estimands]
         modelled = {node for each in estimands for node in each.treatments}
+        if not (graph.user or graph.item or self._speaks_of_latents()):
+            return modelled  # a regression on measured nodes assumes less than a made-up latent
         for node in self.order:
             if self.is_latent(node) and (
                 node in graph.mechanisms
@@ -115,6 +145,19 @@ class Structure:
             ):
                 modelled.add(node)
         return modelled
+
+    def _speaks_of_latents(self) -> bool:
+        """Whether a mechanism, a term or a query needs the value of any latent."""
+        graph = self.graph
+        named = {*graph.mechanisms, *graph.references}
+        for statement in graph.program.statements:
+            if not isinstance(statement, tree.Declaration | tree.Edges):
+                named.update(p.text for p in tree.walk(statement) if isinstance(p, tree.Name))
+        for each in (each for query in graph.queries for each in query.estimands):
+            named.update(each.treatments)
+            if isinstance(each, Contrast) and each.kind != "TE":
+                named.update(self.between(each.treatments, each.outcome))
+        return any(self.is_latent(node) for node in named & graph.nodes.keys())
 
     def _frontier(self, node: str, stop: Collection[str], *, only_read: bool) -> set[str]:
         parents_of = self.read_parents if only_read else self.usable_parents

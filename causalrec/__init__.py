@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Any
 from causalrec.diagnostics import CausalrecError, DataError, GraphError, UsageError
 
 if TYPE_CHECKING:
+    from causalrec.api.comparing import compare
     from causalrec.api.graph import CausalGraph, load, parse
     from causalrec.api.model import FittedModel, load_run
+    from causalrec.api.shipped import list_graphs
+    from causalrec.api.splitting import split
+    from causalrec.tables import read_table
 
 # Imported on first use, so that parsing needs no torch and a generated model needs no parser.
 _HOMES = {
@@ -16,6 +20,10 @@ _HOMES = {
     "parse": "api.graph",
     "FittedModel": "api.model",
     "load_run": "api.model",
+    "compare": "api.comparing",
+    "list_graphs": "api.shipped",
+    "split": "api.splitting",
+    "read_table": "tables",
 }
 
 __all__ = [
@@ -25,9 +33,13 @@ __all__ = [
     "FittedModel",
     "GraphError",
     "UsageError",
+    "compare",
+    "list_graphs",
     "load",
     "load_run",
     "parse",
+    "read_table",
+    "split",
 ]
 
 

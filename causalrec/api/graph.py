@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from causalrec.api.notes import announce
 from causalrec.api.report import Report
 from causalrec.diagnostics import DataError, Diagnostic, GraphError, UsageError, did_you_mean
 from causalrec.identify import Identification, identify
@@ -20,7 +21,6 @@ from causalrec.syntax import tree
 if TYPE_CHECKING:
     from causalrec.api.model import FittedModel
     from causalrec.tables import TableSource
-    from causalrec.train import Tables
 
 BACKENDS = ("torch",)
 
@@ -91,9 +91,11 @@ class CausalGraph:
         from causalrec.plan.tunes import at_middle
 
         _check_backend(backend)
-        self._identified()
-        schema, _ = self._schema(log, random, join)
-        return emit_torch(build_plan(at_middle(complete(self.resolved, schema).graph), schema))
+        graph, found = self.resolved, self.identified()
+        schema, notes = self._schema(log, random, join)
+        completed = complete(graph, schema)
+        announce((*graph.warnings, *found.diagnostics, *notes, *completed.warnings), graph.source)
+        return emit_torch(build_plan(at_middle(completed.graph), schema))
 
     def render(self, format: str = "svg") -> bytes:
         """The picture as svg, png, pdf or dot, with the served query marked on it."""
@@ -121,23 +123,25 @@ class CausalGraph:
         _check_backend(backend)
         if trials is not None and trials < 1:
             raise UsageError(f"trials must be at least 1, not {trials}")
-        if not 0 <= seed < 2**32:
-            raise UsageError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+        check_seed(seed)
         graph = self.with_overrides(columns, settings)
-        found = graph._identified()
+        found = graph.identified()
 
         from causalrec.api.model import FittedModel, check_device
         from causalrec.api.progress import shown_progress
+        from causalrec.api.reading import read_for_fit
         from causalrec.train import Fitting
 
         check_device(device)
-        tables = _read(log, random, valid, join)
+        tables = read_for_fit(log, random, valid, join)
         with shown_progress(progress) as show:
             fit = Fitting(graph.resolved, found, tables, trials, seed, device, show).run()
         notes = (*graph.resolved.warnings, *found.diagnostics, *fit.notes)
-        return FittedModel(replace(fit, notes=notes), like=tables.log.like)
+        announce(notes, graph.resolved.source)
+        return FittedModel(replace(fit, notes=notes), tables.log.kind)
 
-    def _identified(self) -> Identification:
+    def identified(self) -> Identification:
+        """The verdicts, or a `GraphError` if a query cannot be answered."""
         found = identify(self.resolved)
         if errors := [each for each in found.diagnostics if each.severity == "error"]:
             raise GraphError(errors, self.resolved.source)
@@ -153,10 +157,14 @@ class CausalGraph:
 
         assumed, sentence = assume_schema(self.resolved)
         if log is None:
-            return assumed, (
-                Diagnostic("note", sentence, hint="pass --log to learn the types"),
-            ) * bool(sentence)
-        encoder = _read(log, random, None, join).learn(self.resolved)
+            if random is not None or not isinstance(join, list | tuple) or join:
+                raise UsageError("random traffic and joined tables need a log", "pass --log too")
+            note = Diagnostic("note", sentence, hint="pass --log to learn the types")
+            return assumed, (note,) if sentence else ()
+
+        from causalrec.api.reading import read_for_fit
+
+        encoder = read_for_fit(log, random, None, join).learn(self.resolved)
         if random is not None or not assumed.random_rows:
             return encoder.schema, encoder.notes
         note = Diagnostic("note", "it is assumed that there is random traffic")
@@ -178,7 +186,7 @@ def parse(text: str, name: str = "<graph>") -> CausalGraph:
 
 def load(graph: str | os.PathLike[str]) -> CausalGraph:
     """A `.cgraph` file, or the shipped graph of that name where there is no such file."""
-    path, shipped = Path(graph), shipped_graphs()
+    path, shipped = Path(graph).expanduser(), shipped_graphs()
     if not path.is_file() and str(graph) in shipped:
         return parse(shipped[str(graph)].read_text(encoding="utf-8"), f"{graph}.cgraph")
     try:
@@ -188,27 +196,13 @@ def load(graph: str | os.PathLike[str]) -> CausalGraph:
     except (FileNotFoundError, IsADirectoryError):
         hint = did_you_mean(path.stem, shipped) or "`causalrec graphs` lists the shipped ones"
         raise DataError(f"there is no graph file or shipped graph named {graph}", hint) from None
+    except OSError as error:
+        raise DataError(f"{graph} cannot be read: {error.strerror}") from None
 
 
-def _read(
-    log: TableSource,
-    random: TableSource | None,
-    valid: TableSource | None,
-    join: TableSource | Sequence[TableSource],
-) -> Tables:
-    from causalrec.tables import Table, read_table
-    from causalrec.train import Tables
-
-    def read(source: TableSource, role: str) -> Table:
-        return read_table(source, None if isinstance(source, str | os.PathLike | Table) else role)
-
-    joins = join if isinstance(join, list | tuple) else [join]
-    return Tables(
-        read(log, "the log"),
-        None if random is None else read(random, "the random traffic"),
-        None if valid is None else read(valid, "the validation table"),
-        [read(each, f"joined table {number}") for number, each in enumerate(joins, 1)],
-    )
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise UsageError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
 
 
 def _check_backend(backend: str) -> None:

@@ -1,27 +1,36 @@
 """A fitted model: predict, recommend, evaluate and save."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+import narwhals as nw
+import numpy as np
 import pyarrow as pa
 import torch
 
+from causalrec.api.notes import announce
+from causalrec.api.reading import read
 from causalrec.diagnostics import Diagnostic, UsageError
+from causalrec.evaluate import Evaluation, Protocol, evaluate, in_standard_order
 from causalrec.layers import Compiled
 from causalrec.resolve.graph import SERVED
 from causalrec.runs import load_fit, save_fit
 from causalrec.serve import Fit, predictions, recommendations
+from causalrec.serve.results import unseen_ids
 from causalrec.syntax import show
-from causalrec.tables import TableSource, read_table
+from causalrec.tables import Table, TableSource
+from causalrec.tables.table import FrameKind
+
+_ID_LISTS = list | tuple | range | np.ndarray | pa.Array | pa.ChunkedArray
 
 
 class FittedModel:
-    """Results come in the kind of frame that was passed in, and in pandas for a path."""
+    """Results come in the kind of frame that was passed in, and otherwise in that of `frames`."""
 
-    def __init__(self, fit: Fit, like: Callable[[pa.Table], Any] = pa.Table.to_pandas) -> None:
-        self.fit, self._like = fit, like
+    def __init__(self, fit: Fit, frames: FrameKind = "pandas") -> None:
+        self.fit, self._frames = fit, frames
 
     @property
     def module(self) -> Compiled:
@@ -48,19 +57,69 @@ class FittedModel:
 
     def predict(self, rows: TableSource, query: str = SERVED) -> Any:
         """The rows in their order, plus `score`."""
-        table = read_table(rows)
-        return table.like(predictions(self.fit, table, query))
+        table = read(rows, "the table")
+        scored = predictions(self.fit, table, query)
+        self._announce_unseen(table, ("user", "item"))
+        return table.like(scored)
 
-    def recommend(self, k: int = 20, users: TableSource | None = None, query: str = SERVED) -> Any:
-        """Each user's best `k` items that are not logged for them. `users` is a table of who to
-        serve, with any other columns that the query reads.
+    def recommend(
+        self, k: int = 20, users: TableSource | Sequence[object] | None = None, query: str = SERVED
+    ) -> Any:
+        """Each user's best `k` items that are not logged for them. `users` is a list of ids, or a
+        table of who to serve with any other columns that the query reads.
         """
-        table = None if users is None else read_table(users)
+        if users is None:
+            found = recommendations(self.fit, None, k, query)
+            return Table("the lists", found, self._frames).like(found)
+        table = self._asking(users)
         found = recommendations(self.fit, table, k, query)
-        return self._like(found) if table is None else table.like(found)
+        self._announce_unseen(table, ("user",))
+        return table.like(found)
+
+    def evaluate(
+        self,
+        test: TableSource,
+        ks: int | Iterable[int] = (5, 10, 20),
+        *,
+        label: str | None = None,
+        rank: str = "auto",
+        query: str = SERVED,
+        propensity: str | None = None,
+    ) -> Evaluation:
+        """Metrics with intervals. `rank` is "rows", "catalogue", or "auto": the catalogue where
+        every test row is a positive. `propensity` names a column of logged propensities.
+        """
+        protocol = Protocol(cutoffs(ks), label, rank, query, propensity)
+        table = in_standard_order(read(test, "the test table"))
+        evaluation = evaluate(self.fit, table, protocol)
+        self._announce_unseen(table, ("user", "item"))
+        announce(evaluation.notes)
+        return evaluation
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        save_fit(self.fit, Path(folder), overwrite=overwrite)
+        save_fit(self.fit, Path(folder).expanduser(), overwrite=overwrite)
+
+    def _asking(self, users: Any) -> Table:
+        is_series = nw.dependencies.is_into_series(users) or nw.dependencies.is_pandas_index(users)
+        if not (is_series or isinstance(users, _ID_LISTS)):
+            return read(users, "the table of users")
+        if (column := self.fit.encoder.user_column) is None:
+            raise UsageError("the graph has no user ids", "pass a table of the contexts to serve")
+        if not len(users):
+            raise UsageError("the list of users is empty")
+        try:
+            ids = pa.array(users)
+        except (pa.ArrowException, OverflowError):  # mixed types, or integers past 64 bits
+            ids = pa.array([None if each is None else str(each) for each in users])
+        return Table("the list of users", pa.table({column: ids}), self._frames)
+
+    def _announce_unseen(self, table: Table, owners: Sequence[str]) -> None:
+        for owner, count in unseen_ids(self.fit, table).items():
+            if count and owner in owners:
+                ids = f"{count:,} {owner} ids" if count > 1 else f"1 {owner} id"
+                message = f"{table.name} has {ids} that training never saw"
+                hint = f"such an id is scored as the average {owner}"
+                announce([Diagnostic("warning", message, hint=hint)])
 
     def __repr__(self) -> str:
         record = self.record
@@ -69,7 +128,8 @@ class FittedModel:
             "estimator": record["estimator"],
             "validation": record.get("validation"),
             "trials": len(record.get("trials", ())),
-            "score": "validation_score" in record and f"{record['validation_score']:.4f}",
+            "score": record.get("validation_score") is not None
+            and f"{record['validation_score']:.4f}",
             "chosen": values,
         }
         name = self.fit.runnable.plan.graph.source.name
@@ -77,9 +137,17 @@ class FittedModel:
         return "\n".join([f"{name}, fitted on {self.fit.encoder.schema.rows:,} rows", *lines])
 
 
-def load_run(folder: str | os.PathLike[str], device: str = "cpu") -> FittedModel:
+def load_run(
+    folder: str | os.PathLike[str], device: str = "cpu", *, frames: FrameKind = "pandas"
+) -> FittedModel:
+    if frames not in get_args(FrameKind):
+        raise UsageError(f"there are no {frames} frames", "use pandas, polars or arrow")
     check_device(device)
-    return FittedModel(load_fit(Path(folder), device))
+    return FittedModel(load_fit(Path(folder).expanduser(), device), frames)
+
+
+def cutoffs(ks: int | Iterable[int]) -> tuple[int, ...]:
+    return tuple(ks) if isinstance(ks, Iterable) else (ks,)
 
 
 def check_device(device: str) -> None:

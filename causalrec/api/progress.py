@@ -13,7 +13,7 @@ from causalrec.train.trainer import Round
 @contextmanager
 def shown_progress(wanted: bool) -> Iterator[fit.Progress]:
     console = Console(stderr=True)
-    columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     is_shown = wanted and console.is_terminal
     with Progress(*columns, console=console, transient=True, disable=not is_shown) as line:
         task = line.add_task("reading the log")

@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from causalrec.diagnostics import Diagnostic
@@ -29,6 +30,21 @@ class Report:
     def ok(self) -> bool:
         return all(each.severity != "error" for each in self.diagnostics)
 
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def __iter__(self) -> Iterator[Verdict]:
+        return iter(self.queries)
+
+    def __getitem__(self, query: int | str) -> Verdict:
+        """A query's verdict, by its place or its name."""
+        if isinstance(query, str):
+            return {verdict.name: verdict for verdict in self.queries}[query]
+        return self.queries[query]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
     def to_json(self) -> dict[str, object]:
         return {
             "graph": self.graph.source.name,
@@ -39,15 +55,18 @@ class Report:
         }
 
     def __repr__(self) -> str:
+        diagnostics = (each.render(self.graph.source) for each in self.diagnostics)
+        return "\n\n".join([self.summary(), *diagnostics])
+
+    def summary(self) -> str:
+        """The verdicts and the defaults, without the diagnostics."""
         blocks = [self._describe(number) for number in range(len(self.queries))]
         if self.defaults:
             estimator = [f"# Estimator: {self.estimator}."] if self.estimator else []
             blocks.append(
                 "\n".join(["# Defaults, ready to paste and edit.", *estimator, self.defaults])
             )
-        return "\n\n".join(
-            [*blocks, *(each.render(self.graph.source) for each in self.diagnostics)]
-        )
+        return "\n\n".join(blocks)
 
     def _repr_html_(self) -> str:
         from causalrec.render import draw

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import tempfile
 from dataclasses import replace
@@ -9,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from causalrec.diagnostics import DataError, Source
@@ -27,10 +29,14 @@ MANIFEST, GRAPH, WEIGHTS, LOG = (
     "log.safetensors",
 )
 READABLE_COPY = "model.py"
+_RESTORE = "restore the folder, or fit again"
 
 
 def check_destination(folder: Path, *, overwrite: bool) -> None:
     """Only an earlier run is ever replaced, and only when asked."""
+    home = next(parent for parent in folder.resolve().parents or [folder] if parent.exists())
+    if not (home.is_dir() and os.access(home, os.W_OK)):
+        raise DataError(f"{folder} cannot be written: {home} is not a writable folder")
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     if not (folder / MANIFEST).is_file() or not (folder / GRAPH).is_file():
@@ -39,10 +45,25 @@ def check_destination(folder: Path, *, overwrite: bool) -> None:
         raise DataError(f"{folder} already holds a run", "choose another path, or pass --overwrite")
 
 
+def files_of(folder: Path) -> list[Path]:
+    """The files that belong to the run in this folder, as far as its manifest can be read."""
+    try:
+        listed = list(json.loads((folder / MANIFEST).read_text(encoding="utf-8"))["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        listed = []
+    return [folder / str(name) for name in {MANIFEST, GRAPH, WEIGHTS, LOG, READABLE_COPY, *listed}]
+
+
 def save_fit(fit: Fit, folder: Path, *, overwrite: bool = False) -> None:
     """The folder appears whole or not at all."""
     check_destination(folder, overwrite=overwrite)
-    folder = folder.resolve()
+    try:
+        _swap_in(fit, folder.resolve())
+    except (OSError, SafetensorError) as error:
+        raise DataError(f"{folder} could not be written: {error}") from None
+
+
+def _swap_in(fit: Fit, folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as scratch:
         fresh, former = Path(scratch, "fresh"), Path(scratch, "former")
@@ -65,7 +86,11 @@ def load_fit(folder: Path, device: str = "cpu") -> Fit:
     graph = resolve(replace(program, source=Source(manifest["graph"], program.source.text)))
     encoder = Encoder.load(graph, folder)
     runnable = Runnable.build(build_plan(graph, encoder.schema), device)
-    runnable.load(load_file(folder / WEIGHTS))
+    try:
+        runnable.load(load_file(folder / WEIGHTS))
+    except RuntimeError:
+        message = f"the weights in {folder} do not fit the model that this version writes"
+        raise DataError(message, "fit again, or use the version that saved the run") from None
     log, schema = load_file(folder / LOG, device), encoder.schema
     seen = Interactions(log["seen"], schema.users + 1, schema.items + 1) if "seen" in log else None
     return Fit(runnable, encoder, seen, log.get("item_counts"), manifest["fit"])
@@ -98,6 +123,8 @@ def _keep_strangers(former: Path, fresh: Path) -> None:
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
+    if not folder.exists():
+        raise DataError(f"there is no run folder {folder}", "make one with fit")
     if not (folder / MANIFEST).is_file():
         raise DataError(f"{folder} is not a run folder: it has no {MANIFEST}", "make one with fit")
     try:
@@ -107,15 +134,14 @@ def _manifest(folder: Path) -> dict[str, Any]:
                 f"{folder} has format {manifest['format']}, and this version reads up to {FORMAT}",
                 "upgrade causalrec",
             )
-        digests, _, _ = dict(manifest["files"]), manifest["graph"], manifest["fit"]
+        digests = dict.fromkeys((GRAPH, WEIGHTS, LOG)) | manifest["files"]
+        manifest |= {"graph": str(manifest["graph"]), "fit": dict(manifest["fit"])}
     except (ValueError, KeyError, TypeError):
-        raise DataError(f"{folder / MANIFEST} is damaged") from None
+        raise DataError(f"{folder / MANIFEST} is damaged", _RESTORE) from None
     for name, digest in digests.items():
         if not (folder / name).is_file() or _digest(folder / name) != digest:
-            raise DataError(
-                f"{folder / name} is missing, or has changed since the run was saved",
-                "restore the folder, or fit again",
-            )
+            message = f"{folder / name} is missing, or has changed since the run was saved"
+            raise DataError(message, _RESTORE)
     return manifest
 
 

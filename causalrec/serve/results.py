@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
@@ -34,7 +35,8 @@ def scores_of(fit: Fit, table: Table, served: Served) -> Tensor:
         cause = (
             f"{gaps[0]} is missing there" if gaps else "the query divides by 0 or overflows there"
         )
-        raise DataError(f"data row {row + 1} of {table.name} has no score: {cause}")
+        place = table.locate(row if table.source_rows is None else int(table.source_rows[row]))
+        raise DataError(f"{table.name}, {place} has no score: {cause}")
     return scores
 
 
@@ -71,36 +73,73 @@ def catalogue_of(fit: Fit) -> Rows:
     return fit.encoder.pairs(None, _codes(fit.encoder.schema.items, fit))
 
 
+def best_items(
+    fit: Fit, served: Served, requests: Rows, k: int, *, skip_logged: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each request's item codes and scores, best first, with code 0 where the items run out."""
+    seen = fit.seen if skip_logged else None
+    codes, scores = top_items(fit.runnable, served, requests, catalogue_of(fit), k, seen)
+    if scores.isnan().any():
+        raise DataError(
+            "some users or items have no score, because a value that the query reads is missing"
+        )
+    return codes.cpu().numpy(), scores.cpu().numpy()
+
+
 def recommendations(fit: Fit, table: Table | None, k: int, query: str) -> pa.Table:
     if k < 1:
         raise UsageError(f"k must be at least 1, not {k}")
     encoder, served = fit.encoder, query_named(fit, query)
     requests = requests_of(fit, table, served)
-    codes, scores = top_items(fit.runnable, served, requests, catalogue_of(fit), k, fit.seen)
-    if scores.isnan().any():
-        raise DataError(
-            "some users or items have no score, because a value that the query reads is missing"
-        )
-    request, place = np.nonzero(codes.cpu().numpy())
-    columns = _who(fit, table, served, request) | {
-        encoder.item_column: encoder.item_ids.take(codes.cpu().numpy()[request, place] - 1),
+    if table is None:
+        askers = {encoder.user_column: encoder.user_ids}
+    else:
+        columns = _columns_that_ask(fit, table, served)
+        first = _first_of_each(table, columns)
+        requests = requests.take(torch.from_numpy(first))
+        askers = {name: table.column(name).take(first) for name in columns}
+    codes, scores = best_items(fit, served, requests, k)
+    request, place = np.nonzero(codes)
+    lists = {
+        encoder.item_column: encoder.item_ids.take(codes[request, place] - 1),
         "rank": place + 1,
-        "score": scores.cpu().numpy()[request, place],
+        "score": scores[request, place],
     }
-    return pa.table(columns)
+    return pa.table({name: cells.take(request) for name, cells in askers.items()} | lists)
 
 
-def _who(
-    fit: Fit, table: Table | None, served: Served, request: np.ndarray
-) -> dict[str | None, object]:
+def unseen_ids(fit: Fit, table: Table) -> dict[str, int]:
+    """How many distinct users and items of the table are new to the model."""
+    encoder = fit.encoder
+    rows = encoder.encode(table, ())
+    sides = {"user": (encoder.user_column, rows.users), "item": (encoder.item_column, rows.items)}
+    return {
+        owner: len(pc.unique(table.take(codes.numpy() == 0).texts(column)))
+        for owner, (column, codes) in sides.items()
+        if column and codes is not None
+    }
+
+
+def _columns_that_ask(fit: Fit, table: Table, served: Served) -> list[str]:
     """The user's id or, where one id may ask for several lists, the whole row that asked."""
     encoder = fit.encoder
-    if table is None:
-        return {encoder.user_column: encoder.user_ids.take(request)}
     if encoder.user_column and set(inputs_of(served.method)) <= set(encoder.schema.owners):
-        return {encoder.user_column: table.column(encoder.user_column).take(request)}
-    kept = [n for n in table.arrow.column_names if n not in (encoder.item_column, "rank", "score")]
-    return {name: table.arrow[name].take(request) for name in kept}
+        return [encoder.user_column]
+    item = encoder.item_column or ""
+    taken = (table.header(item) if table.has(item) else item, "rank", "score")
+    return [name for name in table.arrow.column_names if name not in taken]
+
+
+def _first_of_each(table: Table, columns: list[str]) -> np.ndarray:
+    """The rows that do not repeat an earlier one in these columns."""
+    groups = np.zeros(len(table), np.intp)
+    for name in columns:
+        cells = table.column(name)
+        is_nested = pa.types.is_nested(cells.type)
+        texts = pa.array(map(repr, cells.to_pylist())) if is_nested else table.texts(name)
+        codes = texts.dictionary_encode(null_encoding="encode").indices.to_numpy()
+        groups = np.unique(groups * len(table) + codes, return_inverse=True)[1]
+    return np.sort(np.unique(groups, return_index=True)[1])
 
 
 def _codes(count: int, fit: Fit) -> Tensor:

@@ -25,7 +25,7 @@ def check_output(path: str | os.PathLike[str]) -> None:
     _writer_for(target)
     folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise UsageError(f"{path} cannot be written: {folder} is not a writable folder")
+        raise DataError(f"{path} cannot be written: {folder} is not a writable folder")
 
 
 def write_table(arrow_table: pa.Table, path: str | os.PathLike[str]) -> None:

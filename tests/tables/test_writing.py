@@ -41,10 +41,14 @@ def test_lists_need_parquet(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"),
-    [("out.json", "which format"), ("", "is a folder"), ("file/out.csv", "not a writable folder")],
+    ("name", "error", "cause"),
+    [
+        ("out.json", UsageError, "which format"),
+        ("", UsageError, "is a folder"),
+        ("file/out.csv", DataError, "not a writable folder"),
+    ],
 )
-def test_a_bad_output_path_is_found_before_any_work(tmp_path, name, cause):
+def test_a_bad_output_path_is_found_before_any_work(tmp_path, name, error, cause):
     (tmp_path / "file").touch()
-    with pytest.raises(UsageError, match=cause):
+    with pytest.raises(error, match=cause):
         check_output(tmp_path / name)

@@ -120,10 +120,7 @@ class CausalGraph:
         progress: bool = True,
     ) -> FittedModel:
         """Train the graph's model. Tables are paths, or pandas, Polars or Arrow tables."""
-        _check_backend(backend)
-        if trials is not None and trials < 1:
-            raise UsageError(f"trials must be at least 1, not {trials}")
-        check_seed(seed)
+        check_fit_options(backend, trials, seed)
         graph = self.with_overrides(columns, settings)
         found = graph.identified()
 
@@ -198,6 +195,13 @@ def load(graph: str | os.PathLike[str]) -> CausalGraph:
         raise DataError(f"there is no graph file or shipped graph named {graph}", hint) from None
     except OSError as error:
         raise DataError(f"{graph} cannot be read: {error.strerror}") from None
+
+
+def check_fit_options(backend: str, trials: int | None, seed: int) -> None:
+    _check_backend(backend)
+    if trials is not None and trials < 1:
+        raise UsageError(f"trials must be at least 1, not {trials}")
+    check_seed(seed)
 
 
 def check_seed(seed: int) -> None:

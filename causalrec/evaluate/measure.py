@@ -173,14 +173,12 @@ class _Measuring:
 
     def _value(self) -> tuple[Metrics, Overlap | None]:
         column = self.protocol.propensity
-        if column is None and (self.ids.items is None or self.labels.are_all_positive):
+        if column is not None:
+            self._require_item()
+        if self.ids.items is None or self.labels.are_all_positive:
             return {}, None
-        self._require_item()
         if (propensities := propensities_of(self.fit, self.test, column)) is None:
             return {}, None
-        if self.labels.are_all_positive:
-            message = f"every row of {self.test.name} is a positive, so no policy can be valued"
-            raise DataError(message, "it needs the impressions that were not clicked, too")
         return ranking_value(
             self.fit,
             self.served,
@@ -202,6 +200,9 @@ class _Measuring:
                     f"some positives in {self.test.name} are already logged for their user, so no "
                     "list can hold them, and they count as misses",
                 )
+        if self.protocol.propensity and self.labels.are_all_positive:
+            message = f"every row of {self.test.name} is a positive, so no policy can be valued"
+            yield Diagnostic("warning", message, hint="that needs the unclicked impressions too")
         if overlap and overlap.effective_sample_size < FEW_EFFECTIVE_ROWS:
             yield Diagnostic(
                 "warning",

@@ -9,6 +9,8 @@ from causalrec.plan.structure import Structure
 from causalrec.resolve.graph import Role
 from causalrec.schema import Number
 
+ASSUMED_DENSITY = 0.02
+
 
 @dataclass(frozen=True)
 class Estimator:
@@ -70,35 +72,45 @@ def can_impute(structure: Structure, outcome: str) -> bool:
 
 
 def imputation(structure: Structure, outcome: str) -> Estimator:
-    """What people chose to rate says what they like, so unlogged pairs count as mild dislikes.
+    """Two views of the log, weighed against each other on the random rows.
 
-    That ranks well but bends the scale, so the random rows set the scale before they are learned.
+    `rated` takes the labels as they are, and knows best how generous each user is. `chosen` also
+    counts unlogged pairs as mild dislikes, since what people pick says what they like, and ranks
+    better. The random rows then set the weight of each part, and the level and scale of the result.
     """
-    graph = structure.graph
+    graph, schema = structure.graph, structure.schema
     user, item, y = graph.user, graph.item, outcome
-    match, liking, trust, doubt, boost, imputed = (
-        unused_name(graph, wish)
-        for wish in ("match", "liking", "trust", "doubt", "boost", "imputed")
+    rated, chosen, liking, trust, doubt = (
+        unused_name(graph, wish) for wish in ("rated", "chosen", "liking", "trust", "doubt")
     )
-    scaled = f"exp(bias()) * stop({match}) + bias()"
-    on_log = f"""
-        fit normal({match}) to {liking} weight 1 if {liking} > 0 else {trust}
-        fit normal({match}) to {imputed} on unlogged weight {doubt}"""
-    density = (
-        structure.schema.rows / max(1, structure.schema.users * structure.schema.items) or 0.02
+    forms = {"match": f"dot({user}, {item})", "user": f"bias({user}, l2=0.3)", "item": f"bias({item}, l2=0.3)"}
+    lets, parts = [], []
+    for view in (rated, chosen):
+        names = [unused_name(graph, f"{view}_{part}") for part in forms]
+        lets += [f"let {name} = {form}" for name, form in zip(names, forms.values(), strict=True)]
+        lets.append(f"let {view} = {' + '.join(names)} + bias()")
+        parts += [f"stop({name})" for name in names]
+    score = (
+        f"exp(bias()) * stop({rated} + {chosen}) + linear({', '.join(parts)})"
+        f" + bias({user}, l2=3) + bias({item}, l2=3) + bias()"
     )
+    family = Mechanisms(structure).family(y) or "normal"
+    if family == "normal":
+        score = f"mean({y}, on=random) + std({y}, on=log) / 2 * ({score})"
+    density = schema.rows / (schema.users * schema.items) if schema.rows else ASSUMED_DENSITY
     text = f"""
-    let {match} = dot({user}, {item}) + bias({user}) + bias({item}) + bias()
-    {y} ~ {distribution(Mechanisms(structure).family(y) or "normal", scaled)}
+    {"; ".join(lets)}
+    {y} ~ {distribution(family, score)}
     train {{
-      let {liking} = 2 * minmax({y}, on=log) - 1
-      let {imputed} = -1
-      let {trust} = tune(0.1, 1)
-      let {doubt} = tune({density / 5:.2g}, {min(1, density * 10):.2g})
-      let {boost} = tune(1, 10)
-      stage {{ {on_log} }}
-      stage {{ fit {y} on random }}
-      {on_log}
-      fit normal({match}) to {liking} on random weight {boost}
+      let {liking} = minmax({y}, on=log)
+      let {trust} = tune(0.03, 0.5)
+      let {doubt} = tune({density / 6:.2g}, {density * 6:.2g})
+      stage {{
+        fit normal({rated}) to 2 * {liking} - 1
+        fit normal({chosen}) to 2 * {liking} - 1 weight {trust} + (1 - {trust}) * {liking}
+        fit normal({chosen}) to -1 on unlogged weight {doubt}
+      }}
+      fit {y} on random with lr=0.1
     }}"""
-    return Estimator("squared loss with unlogged pairs imputed, scaled on the random rows", text)
+    name = "a model of the labels and one that imputes unlogged pairs, combined on the random rows"
+    return Estimator(name, text)

@@ -16,7 +16,7 @@ def default_steps(structure: Structure, nodes: Sequence[str], *, reweighted: boo
     steps, names = [], ["maximum likelihood"]
     for node in nodes:
         if direct := _direct_path(structure, node):
-            steps.append(f"fit {direct[0]} to {node}{weight}")
+            steps.append(f"stage with lr=0.3 {{ fit {direct[0]} to {node}{weight} }}")
             steps.append(f"fit {node}{weight} for {', '.join(direct[1])}")
             names = [
                 "the direct path has first claim on the outcome, and the mediator learns the rest"

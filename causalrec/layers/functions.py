@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from causalrec.layers.features import Features
 
@@ -16,7 +15,7 @@ def dot(left: Tensor, right: Tensor) -> Tensor:
 
 
 def cosine(left: Tensor, right: Tensor) -> Tensor:
-    return functional.cosine_similarity(left, right, dim=-1)
+    return dot(left, right) / (sqnorm(left) * sqnorm(right) + TINY).sqrt()
 
 
 def sqnorm(vector: Tensor) -> Tensor:

@@ -132,25 +132,29 @@ class CatalogueJudge(Judge):
 
     metric = f"ndcg@{LIST_LENGTH}"
 
-    def __init__(self, rows: Rows, data: TrainingData, most_users: int) -> None:
+    def __init__(self, rows: Rows, data: TrainingData, most_users: int, by_item: bool) -> None:
+        """Each user counts the same or, if `by_item`, each item does."""
         assert rows.users is not None and rows.items is not None
         users, items = rows.users.cpu().numpy(), rows.items.cpu().numpy()
         distinct, first = np.unique(users, return_index=True)
-        chosen = np.random.default_rng(0).permutation(len(distinct))[:most_users]
-        self.data, self.users = data, distinct[chosen]
-        self.requests = rows.take(torch.from_numpy(first[chosen]))
-        kept = np.isin(users, self.users)
-        self.wanted = users[kept], np.where(items[kept] > 0, items[kept], -1)
+        chosen = np.sort(np.random.default_rng(0).permutation(len(distinct))[:most_users])
+        kept = np.isin(users, distinct[chosen])
+        self.data, self.requests = data, rows.take(torch.from_numpy(first[chosen]))
+        self.lists, self.items = np.searchsorted(distinct[chosen], users[kept]), items[kept]
+        self.discounts = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
+        if by_item:
+            self.weights, self.ideal = 1 / np.bincount(self.items)[self.items], np.ones(kept.sum())
+        else:
+            wanted = np.bincount(self.lists)[self.lists]
+            self.weights = 1 / wanted
+            self.ideal = self.discounts.cumsum()[wanted.clip(max=LIST_LENGTH) - 1] / wanted
 
     def score(self, runnable: Runnable) -> Score:
         served, data = runnable.plan.served, self.data
-        top, _ = top_items(
-            runnable, served, self.requests, data.items, LIST_LENGTH, data.interactions
-        )
-        found = metrics.catalogue_metrics(
-            self.users, top.cpu().numpy(), *self.wanted, ks=[LIST_LENGTH]
-        )
-        return Score(found[self.metric].value, found[self.metric].influence)
+        top, _ = top_items(runnable, served, self.requests, data.items, LIST_LENGTH, data.interactions)
+        listed = top.cpu().numpy()[self.lists]
+        hits = (listed == self.items[:, None]) & (listed > 0)
+        return _mean(hits @ self.discounts[: hits.shape[1]] / self.ideal, self.weights)
 
 
 def as_floats(values: Tensor) -> Floats:

@@ -87,7 +87,7 @@ def choose_judges(plan: Plan, validation: Validation, data: TrainingData) -> Jud
     )
     by_query = None
     if label and all(map(rows.has, inputs_of(served.method))):
-        by_query = _query_judge(plan, rows, _labels(graph, label, rows, validation), weights, data)
+        by_query = _query_judge(plan, rows, _labels(graph, label, rows, validation), weights, data, bool(weighting))
     judge = by_query
     if (
         plan.likelihood
@@ -99,7 +99,8 @@ def choose_judges(plan: Plan, validation: Validation, data: TrainingData) -> Jud
         judge = LikelihoodJudge(rows, weights)
     if judge is None:
         return None
-    weighting = "" if isinstance(judge, CatalogueJudge) else weighting
+    if weighting and isinstance(judge, CatalogueJudge):
+        weighting = ", with each item counting the same"
     return Judges(judge, by_query, f"{judge.metric} on {validation.source}{weighting}")
 
 
@@ -116,7 +117,7 @@ def _split_log(
         return metrics.random_split(len(log), share, seed), "rows held back from the log at random"
     users, items = rows.users.cpu().numpy(), rows.items.cpu().numpy()
     if any(node.is_logged for node in graph.nodes.values()) and _corrects(graph):
-        how = "rows held back from the log, about equally many for each item"
+        how = "rows held back from the log across all items"
         return metrics.balanced_split(users, items, share / 2, seed), how
     how = "rows held back from the log, a share of each user's"
     return metrics.per_user_split(users, share, seed, items=items), how
@@ -144,7 +145,7 @@ def _corrects(graph: Graph) -> bool:
 
 
 def _weights(plan: Plan, rows: Rows, data: TrainingData) -> tuple[Floats, str]:
-    if not _corrects(plan.graph):
+    if not _corrects(plan.graph) or _forecast_column(plan):
         return np.ones(len(rows)), ""
     propensity = propensity_input(plan.graph.selection or "")
     if rows.has(propensity):
@@ -164,14 +165,14 @@ def _labels(graph: Graph, node: str, rows: Rows, validation: Validation) -> Floa
 
 
 def _query_judge(
-    plan: Plan, rows: Rows, labels: Floats, weights: Floats, data: TrainingData
+    plan: Plan, rows: Rows, labels: Floats, weights: Floats, data: TrainingData, is_weighted: bool
 ) -> Judge | None:
     levels = np.unique(labels)
     if len(levels) == 1:
         if rows.users is None or rows.items is None or levels[0] <= 0:
             return None
         cells = plan.schema.items * plan.served.fan_out
-        return CatalogueJudge(rows, data, max(200, MOST_RANKED_CELLS // cells))
+        return CatalogueJudge(rows, data, max(200, MOST_RANKED_CELLS // cells), is_weighted)
     if plan.selection:
         return WrittenJudge("the graph's select", rows, labels, weights)
     graded = "mse" if plan.served.on_outcome_scale else "correlation"

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from torch import nn
+
 from causalrec.api.graph import CausalGraph, check_fit_options, check_seed, load, parse
 from causalrec.api.model import check_device, cutoffs
 from causalrec.api.notes import announce
@@ -47,6 +49,7 @@ def compare(
     backend: str = "torch",
     device: str = "cpu",
     progress: bool = True,
+    modules: Mapping[str, nn.Module] | None = None,
 ) -> Comparison:
     """The graphs beside naive baselines, all with the same validation rows, trials and seeds.
 
@@ -78,6 +81,7 @@ def compare(
                 seed,
                 device,
                 lambda run, round_: show(f"{name}, seed {seed}, {run}", round_),
+                modules,
             ).run()
 
         comparison = Contest(

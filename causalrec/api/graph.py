@@ -19,6 +19,8 @@ from causalrec.syntax import parse as parse_program
 from causalrec.syntax import tree
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from causalrec.api.model import FittedModel
     from causalrec.tables import TableSource
 
@@ -118,8 +120,12 @@ class CausalGraph:
         backend: str = "torch",
         device: str = "cpu",
         progress: bool = True,
+        modules: Mapping[str, nn.Module] | None = None,
     ) -> FittedModel:
-        """Train the graph's model. Tables are paths, or pandas, Polars or Arrow tables."""
+        """Train the graph's model. Tables are paths, or pandas, Polars or Arrow tables.
+
+        `modules` supplies what the graph calls as `module("name", ...)`.
+        """
         check_fit_options(backend, trials, seed)
         graph = self.with_overrides(columns, settings)
         found = graph.identified()
@@ -132,7 +138,7 @@ class CausalGraph:
         check_device(device)
         tables = read_for_fit(log, random, valid, join)
         with shown_progress(progress) as show:
-            fit = Fitting(graph.resolved, found, tables, trials, seed, device, show).run()
+            fit = Fitting(graph.resolved, found, tables, trials, seed, device, show, modules).run()
         notes = (*graph.resolved.warnings, *found.diagnostics, *fit.notes)
         announce(notes, graph.resolved.source)
         return FittedModel(replace(fit, notes=notes), tables.log.kind)

@@ -1,7 +1,7 @@
 """A fitted model: predict, recommend, evaluate and save."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -138,12 +138,17 @@ class FittedModel:
 
 
 def load_run(
-    folder: str | os.PathLike[str], device: str = "cpu", *, frames: FrameKind = "pandas"
+    folder: str | os.PathLike[str],
+    device: str = "cpu",
+    *,
+    frames: FrameKind = "pandas",
+    modules: Mapping[str, torch.nn.Module] | None = None,
 ) -> FittedModel:
+    """A run holds weights but no code, so a graph's own `modules` are passed again."""
     if frames not in get_args(FrameKind):
         raise UsageError(f"there are no {frames} frames", "use pandas, polars or arrow")
     check_device(device)
-    return FittedModel(load_fit(Path(folder).expanduser(), device), frames)
+    return FittedModel(load_fit(Path(folder).expanduser(), device, modules), frames)
 
 
 def cutoffs(ks: int | Iterable[int]) -> tuple[int, ...]:

@@ -31,10 +31,10 @@ def check(
     as_json: o.Json = False,
 ) -> None:
     """Say whether each query can be answered, and with which defaults."""
-    overrides = o.assignments("--column", column), o.assignments("--set", setting)
+    columns, settings = o.assignments("--column", column), o.assignments("--set", setting)
     tables = table_at(log, encoding), table_at(random, encoding), tables_at(join, encoding)
     all_ok = True
-    for number, (name, found) in enumerate(_reports(graphs, *overrides, *tables)):
+    for number, (name, found) in enumerate(_reports(graphs, columns, settings, *tables)):
         if len(graphs) > 1 and not as_json:
             print("\n" * bool(number) + f"== {name}")
         if isinstance(found, CausalrecError):

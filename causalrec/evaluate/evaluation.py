@@ -68,7 +68,7 @@ class Evaluation(Mapping[str, Estimate]):
     def __repr__(self) -> str:
         facts = self.facts()
         if self.unseen_users or self.unseen_items:
-            facts.append(("unseen", f"{self.unseen_users:,} users, {self.unseen_items:,} items"))
+            facts.append(("unseen", f"users {self.unseen_users:,}, items {self.unseen_items:,}"))
         if self.overlap:
             facts.append(("policy", str(self.overlap)))
         parts = {"": "value [95% interval]"}

@@ -25,7 +25,6 @@ from causalrec.tables.cells import plain
 
 RANKS = ("auto", "rows", "catalogue")
 BY_POPULARITY = ("auc", "mse", "recall", "ndcg")
-FEW_EFFECTIVE_ROWS = 100
 Metrics = dict[str, Measured]
 
 
@@ -203,9 +202,10 @@ class _Measuring:
         if self.protocol.propensity and self.labels.are_all_positive:
             message = f"every row of {self.test.name} is a positive, so no policy can be valued"
             yield Diagnostic("warning", message, hint="that needs the unclicked impressions too")
-        if overlap and overlap.effective_sample_size < FEW_EFFECTIVE_ROWS:
+        if overlap and overlap.is_thin:
             yield Diagnostic(
                 "warning",
-                f"only {overlap.matched_rows:,} test rows show the item that the model would, "
-                "which is too few to trust ips, snips, dr or their intervals",
+                f"{overlap.matched_rows:,} test rows show the item that the model would, and "
+                f"{overlap.rewarded_rows:,} of them have a reward: too few to trust ips, snips or "
+                "dr, whose intervals are then too narrow",
             )

@@ -17,6 +17,7 @@ from causalrec.serve import Fit
 from causalrec.tables import Table
 
 POSITION = "position"
+FEW_EFFECTIVE_ROWS, FEW_REWARDS = 100, 10
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,15 @@ class Overlap:
     """How much of the test table says anything about the model's ranking."""
 
     matched_rows: int
+    rewarded_rows: int
     effective_sample_size: float
     by_position: bool
     skips_logged: bool
+
+    @property
+    def is_thin(self) -> bool:
+        """A bootstrap cannot see the rewards that a small sample happened to miss."""
+        return self.effective_sample_size < FEW_EFFECTIVE_ROWS or self.rewarded_rows < FEW_REWARDS
 
     def __str__(self) -> str:
         shown = "its item for each row's position" if self.by_position else "its top item"
@@ -85,7 +92,13 @@ def ranking_value(
         predicted_target=expected,
     )
     size = metrics.weight_summary(matched / propensities).effective_sample_size
-    overlap = Overlap(int(matched.sum()), size, places is not None, skips_logged)
+    overlap = Overlap(
+        int(matched.sum()),
+        int(np.count_nonzero(rewards[matched])),
+        size,
+        places is not None,
+        skips_logged,
+    )
     return values if matched.any() else {}, overlap
 
 

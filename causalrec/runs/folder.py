@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import nn
 
 from causalrec.diagnostics import DataError, Source
 from causalrec.encode import Encoder
@@ -80,12 +82,14 @@ def _swap_in(fit: Fit, folder: Path) -> None:
             raise
 
 
-def load_fit(folder: Path, device: str = "cpu") -> Fit:
+def load_fit(
+    folder: Path, device: str = "cpu", modules: Mapping[str, nn.Module] | None = None
+) -> Fit:
     manifest = _manifest(folder)
     program = parse((folder / GRAPH).read_text(encoding="utf-8"), str(folder / GRAPH))
     graph = resolve(replace(program, source=Source(manifest["graph"], program.source.text)))
     encoder = Encoder.load(graph, folder)
-    runnable = Runnable.build(build_plan(graph, encoder.schema), device)
+    runnable = Runnable.build(build_plan(graph, encoder.schema), device, modules)
     try:
         runnable.load(load_file(folder / WEIGHTS))
     except RuntimeError:

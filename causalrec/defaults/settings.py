@@ -3,6 +3,7 @@
 import math
 
 from causalrec.plan.structure import Structure
+from causalrec.resolve import functions
 from causalrec.resolve.graph import Graph
 from causalrec.schema import Number, Record, Schema
 from causalrec.syntax import tree
@@ -16,28 +17,30 @@ def default_settings(structure: Structure) -> str:
     calls = {part.function for part in tree.walk(graph.program) if isinstance(part, tree.Call)}
     rows = schema.rows or ASSUMED_ROWS
     is_implicit = any(node.is_logged for node in graph.nodes.values())
-    batch = _batch_size(
-        rows, is_deep=not calls.isdisjoint(NETWORKS), has_ids=bool(graph.user and graph.item)
-    )
+    is_ranked = not calls.isdisjoint(("ranking", "rival"))
+    samples = is_ranked or "negatives" in graph.training.settings
+    if not (graph.user and graph.item and calls.isdisjoint(NETWORKS)):
+        batch = _batch_size(rows, 1024, per_epoch=256)  # networks need many small steps
+    else:
+        batch = _batch_size(rows, 4096 if samples else 16_384, per_epoch=64)
+    is_trained = not calls.isdisjoint(set(functions.LEARNED) - {"ease"})
     settings: dict[str, object] = {
-        "dim": 64 if is_implicit else 32 if rows > 20_000 else 16,
-        "l2": _l2_range(graph, schema, is_implicit),
-        "lr": 0.05,
+        "dim": 64 if is_implicit and rows > 200_000 else 32 if rows > 20_000 else 16,
+        "l2": _l2_range(graph, schema, is_implicit) if is_trained else 0,
+        "lr": 0.03 if samples else 0.05,
         "batch_size": batch,
         "epochs": max(40, math.ceil(400 / math.ceil(rows / batch))),
         "patience": 4,
     }
     if any(isinstance(schema.types.get(node or ""), Record) for node in (graph.user, graph.item)):
         settings["feature_l2"] = "tune(0.5, 50)"
-    if not calls.isdisjoint(("ranking", "rival")):
+    if is_ranked:
         settings["negatives"] = _rivals(graph, schema)
     lines = (f"{k} = {v}" for k, v in settings.items() if k not in graph.training.settings)
     return "train {\n" + "\n".join(lines) + "\n}"
 
 
-def _batch_size(rows: int, *, is_deep: bool, has_ids: bool) -> int:
-    """Networks need many small steps. Tables learn as well from few large ones, and sooner."""
-    smallest, per_epoch = (16_384, 64) if has_ids and not is_deep else (1024, 256)
+def _batch_size(rows: int, smallest: int, per_epoch: int) -> int:
     return max(smallest, min(8 * smallest, 2 ** round(math.log2(max(1, rows / per_epoch)))))
 
 
@@ -49,8 +52,8 @@ def _l2_range(graph: Graph, schema: Schema, is_implicit: bool) -> str:
         return "tune(0.1, 10)"
     rows = schema.rows or ASSUMED_ROWS
     noise = sum(math.sqrt(rows / (ids or ASSUMED_IDS)) for ids in (schema.users, schema.items))
-    middle = noise * (0.1 if is_implicit else 0.5)
-    return f"tune({middle / 5:.2g}, {middle * 5:.2g})"
+    middle = noise * (0.15 if is_implicit else 0.5)
+    return f"tune({middle / 4:.2g}, {middle * 4:.2g})"
 
 
 def _rivals(graph: Graph, schema: Schema) -> str:

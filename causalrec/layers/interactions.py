@@ -32,7 +32,17 @@ class Interactions:
         return torch.searchsorted(self.keys, users * self.n_items + items).clamp_max(len(self) - 1)
 
     def contains(self, users: Tensor, items: Tensor) -> Tensor:
-        return self.keys[self.locate(users, items)] == users * self.n_items + items
+        keys = users * self.n_items + items
+        found = self._sieve[keys % len(self._sieve)]
+        suspects = keys[found]
+        places = torch.searchsorted(self.keys, suspects).clamp_max(len(self) - 1)
+        return found.masked_scatter(found, self.keys[places] == suspects)
+
+    @cached_property
+    def _sieve(self) -> Tensor:
+        """Rules out most unlogged pairs in one read, where a search would take twenty."""
+        sieve = torch.zeros(16 * len(self) + 1, dtype=torch.bool, device=self.keys.device)
+        return sieve.index_fill_(0, self.keys % len(sieve), True)
 
     def of(self, users: Tensor) -> tuple[Tensor, Tensor]:
         """The pairs of these users: each one's place in `users`, and its item."""

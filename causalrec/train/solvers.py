@@ -83,10 +83,11 @@ class GradientSolver:
                 else:
                     self._inner.append(slot)
         self._streams = {o: stream(data, o.rows, size) for o in (*stage.objectives, *self._meta)}
+        lookups = size * (1 + sum(each.count for each in runnable.plan.negatives))
         for table in (each for each in runnable.model.modules() if isinstance(each, Embedding)):
-            # Second derivatives need dense gradients. So does nothing else, past a batch's size.
+            # A table no larger than a batch's lookups is quicker to update whole.
+            table.sparse = len(table.weight) > lookups and not self._meta
             table.twice_differentiable = bool(self._meta)
-            table.sparse = len(table.weight) > size and not self._meta
 
     def advance(self, round_: int, pace: float) -> float:
         self.runnable.model.train()

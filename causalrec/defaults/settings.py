@@ -2,6 +2,7 @@
 
 import math
 
+from causalrec.defaults.mechanisms import family_of
 from causalrec.plan.structure import Structure
 from causalrec.resolve import functions
 from causalrec.resolve.graph import Graph
@@ -26,7 +27,7 @@ def default_settings(structure: Structure) -> str:
     is_trained = not calls.isdisjoint(set(functions.LEARNED) - {"ease"})
     settings: dict[str, object] = {
         "dim": 64 if is_implicit and rows > 200_000 else 32 if rows > 20_000 else 16,
-        "l2": _l2_range(graph, schema, is_implicit) if is_trained else 0,
+        "l2": _l2_range(structure, is_implicit) if is_trained else 0,
         "lr": 0.03 if samples else 0.05,
         "batch_size": batch,
         "epochs": max(40, math.ceil(400 / math.ceil(rows / batch))),
@@ -44,16 +45,27 @@ def _batch_size(rows: int, smallest: int, per_epoch: int) -> int:
     return max(smallest, min(8 * smallest, 2 ** round(math.log2(max(1, rows / per_epoch)))))
 
 
-def _l2_range(graph: Graph, schema: Schema, is_implicit: bool) -> str:
+def _l2_range(structure: Structure, is_implicit: bool) -> str:
     """A factorisation keeps the directions of the data whose singular values exceed l2. Those of
     pure noise grow with the square roots of the rows per user and per item.
     """
+    graph, schema = structure.graph, structure.schema
     if not (graph.user and graph.item):
         return "tune(0.1, 10)"
     rows = schema.rows or ASSUMED_ROWS
     noise = sum(math.sqrt(rows / (ids or ASSUMED_IDS)) for ids in (schema.users, schema.items))
-    middle = noise * (0.15 if is_implicit else 0.5)
+    middle = noise * (0.15 if is_implicit else _error_size(structure))
     return f"tune({middle / 4:.2g}, {middle * 4:.2g})"
+
+
+def _error_size(structure: Structure) -> float:
+    """Squared errors on labels of 0 and 1 have smaller gradients than any other loss."""
+    types = structure.schema.types
+    is_small = any(
+        family_of(structure, name) == "normal" and isinstance(kind, Number) and kind.binary
+        for name, kind in types.items()
+    )
+    return 0.3 if is_small else 0.5
 
 
 def _rivals(graph: Graph, schema: Schema) -> str:

@@ -133,7 +133,7 @@ POPULARITY = _table(_ANYWHERE, "popularity(user_or_item, over=, stages=)")
 DERIVED = POPULARITY | _table(Place.MODEL, "forecast(popularity)", "last(popularity, k?)")
 LEARNED = _table(
     Place.MODEL,
-    "bias(x?, l2=)",
+    "bias(x?, out=, l2=)",
     "table(x, ..., l2=)",
     "embed(x, dim=, l2=)",
     "linear(x, ..., out=, l2=)",
@@ -144,7 +144,7 @@ LEARNED = _table(
     "dcn(x, ..., out=, layers=, l2=)",
     "mmoe(x, ..., out=, experts=, l2=)",
     "lightgcn(user, item, layers=, dim=, l2=)",
-    "ease(user, item, l2=)",
+    "ease(user, item, l2=, damping=)",
     "module(name, x, ..., out=, l2=)",
 )
 DISTRIBUTIONS = _table(

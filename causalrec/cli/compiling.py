@@ -10,7 +10,7 @@ import typer
 
 import causalrec
 from causalrec.cli import options as o
-from causalrec.cli.files import check_writable, table_at, tables_at, write_file
+from causalrec.cli.files import check_writable, file_of, table_at, tables_at, write_file
 from causalrec.cli.reporting import REFUSED, print_json, print_result, tell
 from causalrec.diagnostics import CausalrecError, DataError, GraphError, UsageError, did_you_mean
 from causalrec.resources import shipped_graphs
@@ -99,7 +99,7 @@ def compile(
     """Write the graph's model as a Python module."""
     overrides = o.assignments("--column", column), o.assignments("--set", setting)
     if output:
-        check_writable(output, [graph, log, random, *(join or ())])
+        check_writable(output, [file_of(graph), log, random, *(join or ())])
     bound = causalrec.load(graph).with_overrides(*overrides)
     source = bound.compile(
         table_at(log, encoding),
@@ -118,7 +118,7 @@ def render(
     output: Annotated[Path, o.option("-o --output", "FILE", "An .svg, .png, .pdf or .dot file.")],
 ) -> None:
     """Draw the graph."""
-    check_writable(output, [graph])
+    check_writable(output, [file_of(graph)])
     if not output.suffix:
         raise UsageError(f"the name {output} does not say which format to write", "end it in .svg")
     write_file(output, causalrec.load(graph).render(output.suffix[1:].lower()))

@@ -29,14 +29,18 @@ def tables_at(paths: list[str] | None, encoding: str) -> list[Table | None]:
     return [table_at(path, encoding) for path in paths or ()]
 
 
+def file_of(graph: str) -> str | None:
+    """None for a shipped graph, whose name a run folder may well share."""
+    return graph if os.path.isfile(graph) else None
+
+
 def check_spares_inputs(outputs: Iterable[Path], inputs: Iterable[Input]) -> None:
     sources = [Path(each) for each in inputs if each and os.path.exists(each)]
     for output in outputs:
         for source in sources:
             if output.exists() and output.samefile(source):
                 raise UsageError(f"{output} is an input of this command", "choose another output")
-            is_part = output.suffix in (".parquet", ".pq") and source.is_dir()
-            if is_part and output.resolve().is_relative_to(source.resolve()):
+            if source.is_dir() and output.resolve().is_relative_to(source.resolve()):
                 message = f"{output} would become a part of the table {source}"
                 raise UsageError(message, "choose another output")
 

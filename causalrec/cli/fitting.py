@@ -6,7 +6,14 @@ from typing import Annotated
 
 import causalrec
 from causalrec.cli import options as o
-from causalrec.cli.files import check_spares_inputs, check_writable, table_at, tables_at, write_file
+from causalrec.cli.files import (
+    check_spares_inputs,
+    check_writable,
+    file_of,
+    table_at,
+    tables_at,
+    write_file,
+)
 from causalrec.cli.reporting import print_result
 from causalrec.diagnostics import DataError, UsageError
 
@@ -37,7 +44,8 @@ def fit(
 
     from causalrec.runs import check_destination, files_of
 
-    check_spares_inputs([output, *files_of(output)], [graph, log, random, valid, *(join or ())])
+    inputs = [file_of(graph), log, random, valid, *(join or ())]
+    check_spares_inputs([output, *files_of(output)], inputs)
     check_destination(output, overwrite=overwrite)
     model = bound.fit(
         table_at(log, encoding),
@@ -89,7 +97,7 @@ def compare(
     cutoffs = o.numbers("-k", ks or ["5,10,20"], int)
     shares = o.numbers("--random-shares", random_shares, float)
     if output:
-        check_writable(output, [*graphs, log, test, random, valid, *(join or ())])
+        check_writable(output, [*map(file_of, graphs), log, test, random, valid, *(join or ())])
         if output.suffix.lower() not in (".html", ".htm", ".json"):
             raise UsageError(f"cannot write a report as {output.name}", "end it in .html or .json")
     loaded = list(map(causalrec.load, graphs))

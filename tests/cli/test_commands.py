@@ -86,6 +86,14 @@ def test_split_keeps_every_cell_and_replaces_files_only_when_asked(cli):
     cli("split log.csv -o cut --overwrite")
 
 
+def test_nothing_is_written_into_a_folder_of_parquet_parts(cli):
+    Path("my parts").mkdir()
+    tables()["log"].to_parquet("my parts/0.parquet")
+    assert "a part of the table" in cli("fit naive 'my parts' -o 'my parts/run'", 2).stderr
+    cli("split 'my parts' -o cut")
+    assert "007" in set(pd.read_parquet("cut/log.parquet").user_id)
+
+
 def test_another_encoding_is_read_when_named(cli):
     tables()["test"].to_csv("gbk.csv", index=False, encoding="gbk")
     assert "encoding" in cli("predict run gbk.csv -o out.csv", 1).stderr
@@ -94,9 +102,10 @@ def test_another_encoding_is_read_when_named(cli):
 
 
 def test_an_existing_run_is_refused_before_training(cli, monkeypatch):
-    cli(f"fit naive log.csv -o run --overwrite {QUICK}")
+    Path("run").rename("naive")
+    cli(f"fit naive log.csv -o naive --overwrite {QUICK}")
     monkeypatch.delattr(Fitting, "run")
-    assert "--overwrite" in cli("fit naive log.csv -o run", 1).stderr
+    assert "--overwrite" in cli("fit naive log.csv -o naive", 1).stderr
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from api.logs import tables
@@ -83,6 +84,20 @@ def test_a_baseline_on_random_rows_ranks_the_same_catalogue():
     found = compare("popularity", log=log, test=test, random=DATA["random"][:50])
     assert found.metric == "ndcg@5" and len(found.differences) == 3
     assert found["naive on random"].evaluations[0].unseen_items == 0
+
+
+def test_an_effect_study_beats_the_plain_regression_on_a_randomised_test():
+    def coupons(seed, chances):
+        random = np.random.default_rng(seed)
+        keen = random.integers(2, size=3000)
+        coupon = random.random(3000) < np.array(chances)[keen]
+        bought = random.random(3000) < 0.1 + 0.2 * coupon + 0.6 * keen
+        return pd.DataFrame({"Z": keen, "X": coupon * 1, "Y": bought * 1})
+
+    text = "observed Z, X; outcome Y; Z -> X, Y; X -> Y; serve E[Y | do(X)]"
+    log, test = coupons(0, [0.9, 0.1]), coupons(1, [0.5, 0.5])
+    found = compare(causalrec.parse(text, "study"), log=log, test=test, settings={"epochs": 20})
+    assert found.sentences[0].startswith("study is better than naive")
 
 
 def test_the_naive_graph_is_its_own_baseline():

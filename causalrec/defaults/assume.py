@@ -52,7 +52,7 @@ class _Uses:
         self.gates: set[str] = set()
         self.computed: set[str] = set()
         self.looked_up: set[str] = set()
-        for part in tree.walk(graph.program):
+        for part in graph.modelling:
             self._note(part)
 
     def type_of(self, node: Node) -> InputType:

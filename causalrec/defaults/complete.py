@@ -1,6 +1,6 @@
 """Finds what a graph leaves unsaid, and says it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import filterfalse
 
@@ -11,7 +11,8 @@ from causalrec.defaults.steps import default_steps, removed_mediators
 from causalrec.defaults.writer import extended, statements
 from causalrec.diagnostics import Diagnostic
 from causalrec.identify import Kind
-from causalrec.plan.errors import reported
+from causalrec.identify.paths import reach
+from causalrec.plan.errors import BeyondCompiler, reported
 from causalrec.plan.queries import default_reference
 from causalrec.plan.recipes import Recipes
 from causalrec.plan.structure import Factor, Structure
@@ -19,6 +20,8 @@ from causalrec.resolve import estimand_of, functions
 from causalrec.resolve.graph import Contrast, Estimand, Graph
 from causalrec.schema import Schema
 from causalrec.syntax import show, tree
+
+MOST_MODELS = 200
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class _Completion:
         added = statements(text)
         self.added += added
         self.graph = extended(self.graph, added)
-        self.recipes = Recipes(self.graph, self.schema)
+        self.recipes = self.recipes.after_defaults(self.graph)
 
     def _text(self) -> str:
         trains = [each for each in reversed(self.added) if isinstance(each, tree.Train)]
@@ -87,7 +90,7 @@ class _Completion:
         return "\n".join(map(show, [*rest, *([tree.Train(tuple(ordered))] if steps else [])]))
 
     def _estimands(self) -> list[Estimand]:
-        parts = tree.walk(self.graph.program)
+        parts = self.graph.modelling
         return [estimand_of(p) for p in parts if isinstance(p, tree.Expect | tree.Effect)]
 
     def _add_references(self) -> None:
@@ -105,7 +108,8 @@ class _Completion:
         """A new mechanism may change which models a query takes, so this runs until none is new."""
         while True:
             needed = self._needed()
-            lines = [self._statement(f, summed) for f, summed in needed.items() if self._lacks(f)]
+            summed = {factor.node for factor, is_summed in needed.items() if is_summed}
+            lines = [self._statement(factor, summed) for factor in filter(self._lacks, needed)]
             if not lines:
                 return needed
             self._add("\n".join(lines))
@@ -115,15 +119,13 @@ class _Completion:
             return factor.node not in self.graph.mechanisms
         return self.structure.regression(factor.node, factor.given) is None
 
-    def _statement(self, factor: Factor, summed: bool) -> str:
+    def _statement(self, factor: Factor, summed: set[str]) -> str:
         if factor.node == self.graph.selection:
             return selection.propensity(self.structure, factor.node)
         names_direct = not self.graph.training.terms and bool(
             removed_mediators(self.structure, factor.node)
         )
-        return Mechanisms(self.structure).statement(
-            factor, summed=summed, names_direct=names_direct
-        )
+        return Mechanisms(self.structure, summed).statement(factor, names_direct=names_direct)
 
     def _needed(self) -> dict[Factor, bool]:
         """Each model that a query or a term reads, causes first, and whether it is summed over."""
@@ -135,6 +137,8 @@ class _Completion:
             has_regression = any(each.node == node and each.given for each in needed)
             if node in self.graph.mechanisms or not has_regression:
                 needed.setdefault(Factor(node), False)
+        if not self.graph.training.terms:
+            needed |= dict.fromkeys(map(Factor, self._witnesses(needed)), False)
         pending = [each.node for each in needed if each.given is None]
         while pending:
             for parent in filter(
@@ -143,7 +147,26 @@ class _Completion:
                 if Factor(parent) not in needed and self.structure.is_modelled(parent):
                     needed[Factor(parent)] = False
                     pending.append(parent)
+        if len(needed) > MOST_MODELS:
+            raise BeyondCompiler(
+                f"this graph needs {len(needed):,} models, and the limit is {MOST_MODELS}",
+                hint="merge some nodes, or leave them out of the graph",
+                span=self.graph.queries[0].span,
+            )
         return dict(sorted(needed.items(), key=lambda item: self.structure.order[item[0].node]))
+
+    def _witnesses(self, needed: Collection[Factor]) -> list[str]:
+        """A latent is learned only through the measured nodes that read it."""
+        graph, fitted = self.graph, {each.node for each in needed if each.given is None}
+
+        def readers(node: str) -> Iterable[str]:
+            return graph.dag[node] if self.structure.is_latent(node) else ()
+
+        found: list[str] = []
+        for latent in filter(self.structure.is_latent, fitted):
+            below = [n for n in reach([latent], readers) if graph.nodes[n].measured]
+            found += filter(self.structure.can_model, below) if fitted.isdisjoint(below) else ()
+        return found
 
     def _named_models(self) -> Iterator[str]:
         """Nodes whose models are named outright, and latents that an expression reads."""

@@ -1,6 +1,7 @@
 """Default mechanisms, regressions and references."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 
 from causalrec.defaults.writer import unused_name
 from causalrec.plan.errors import Refusal
@@ -11,21 +12,23 @@ from causalrec.syntax import tree
 
 MOST_SUMMED_LEVELS = 16
 MOST_LOOKED_UP_LEVELS = 100
+FEWEST_ROWS_FOR_CLASSES = 5000
+MOST_COMBINED_CLASSES = 4500
 
 
 class Mechanisms:
-    def __init__(self, structure: Structure) -> None:
+    def __init__(self, structure: Structure, summed: Collection[str] = ()) -> None:
+        """`summed` are the nodes whose whole distributions the queries read."""
+        self.summed = summed
         self.structure, self.graph, self.types = structure, structure.graph, structure.schema.types
         self.ids = tuple(node for node in (self.graph.user, self.graph.item) if node)
 
-    def statement(self, factor: Factor, *, summed: bool, names_direct: bool) -> str:
-        """`summed` says that a query sums over the node's values. With `names_direct`, the part
-        that its latent parents play no role in gets a name of its own.
-        """
+    def statement(self, factor: Factor, *, names_direct: bool) -> str:
+        """With `names_direct`, the part that latent parents play no role in gets its own name."""
         node = factor.node
         parents = self.structure.usable_parents(node) if factor.given is None else factor.given
         head = node if factor.given is None else f"{node} | {', '.join(factor.given)}"
-        family = self.family(node, summed=summed)
+        family = self.family(node)
         if family == "categorical":
             logits = f"mlp({', '.join(parents)})" if parents else "bias()"
             return f"{head} ~ categorical(logit={logits})"
@@ -39,7 +42,7 @@ class Mechanisms:
             return f"{head} = {total}"
         return "\n".join([*lines, f"{head} ~ {distribution(family, total)}"])
 
-    def family(self, node: str, *, summed: bool = False) -> str | None:
+    def family(self, node: str) -> str | None:
         if self.structure.is_latent(node):
             return "bernoulli" if self._is_gate(node) else None
         kind = self.types[node]
@@ -54,7 +57,22 @@ class Mechanisms:
         if kind.binary:
             return "bernoulli"
         is_few = kind.discrete and len(kind.levels) <= MOST_SUMMED_LEVELS
-        return "categorical" if summed and is_few else "normal"
+        return (
+            "categorical" if node in self.summed and (is_few or self._affords_classes) else "normal"
+        )
+
+    @property
+    def _affords_classes(self) -> bool:
+        """A sum over a skewed number, or one that is often 0, is wrong under a normal. Classes fit
+        any shape, but want many rows, and their combinations grow fast.
+        """
+        kinds = [self.types[node] for node in self.summed]
+        wide = [k for k in kinds if isinstance(k, Number) and len(k.levels) > MOST_SUMMED_LEVELS]
+        return (
+            not self.ids
+            and self.structure.schema.rows >= FEWEST_ROWS_FOR_CLASSES
+            and math.prod(len(kind.levels) for kind in wide) <= MOST_COMBINED_CLASSES
+        )
 
     def _terms(self, node: str, parents: Sequence[str]) -> tuple[list[str], list[str]]:
         latents = [parent for parent in parents if self.structure.is_latent(parent)]
@@ -84,7 +102,7 @@ class Mechanisms:
     def _is_gate(self, node: str) -> bool:
         return any(
             isinstance(part, tree.Conditional) and part.test == tree.Name(node)
-            for part in tree.walk(self.graph.program)
+            for part in self.graph.modelling
         )
 
     def _is_score(self, latent: str) -> bool:

@@ -77,6 +77,15 @@ class Body:
         code = self.code(value)
         return call("self.constant", [code]) if _is_plain_number(value) else code
 
+    def added(self, total: str | Code, value: Value) -> Code:
+        """A running total with the value added, or subtracted if it is a negation."""
+        left = Code(total) if isinstance(total, str) else total
+        if ir.is_call(value, "neg"):
+            return infix(left, "-", self.code(value.arguments[0]), SUM)
+        if ir.is_call(value, "+") and self._uses[value] == 1:
+            return self.added(self.added(left, value.arguments[0]), value.arguments[1])
+        return infix(left, "+", self.code(value), SUM)
+
     def _bind(self, value: Value, wish: str, code: Code) -> Code:
         name = self.names.fresh(wish, "vector" if isinstance(value.type, Vector) else "value")
         self.write(f"{name} = ", code)
@@ -128,6 +137,8 @@ class Body:
             return self.code(arguments[0]).within(POWER).prefixed("-", UNARY)
         if function in OPERATORS:
             left, right = map(self.code, arguments)
+            if function == "^" and right.text == "2.0":
+                right = literal(2)
             return infix(left, function.replace("^", "**"), right, OPERATORS[function])
         return self._comparison(value).suffixed(".float()") if function in COMPARISONS else None
 
@@ -224,6 +235,8 @@ def _wish(value: Value) -> str:
             named = dict(options)
             if function in DRAWS or function == "drawn":
                 return f"{named['node']}_drawn"
+            if function.endswith("_loss"):
+                return "row_loss"
             if function == "sigmoid":
                 return "probability"
             if function == "stop":

@@ -104,7 +104,9 @@ def comment(text: str, depth: int) -> list[str]:
 def docstring(paragraphs: Iterable[str], depth: int) -> list[str]:
     """Text inside a string literal, from which nothing in it can break out."""
     escaped = (_printable(text.replace("\\", "\\\\")).replace('"', "'") for text in paragraphs)
-    lines = [line for text in escaped for line in ("", *_wrapped(text, depth, 6))][1:]
+    lines: list[str] = []
+    for text in escaped:
+        lines += [""] * bool(lines and not text.startswith("- ")) + _wrapped(text, depth, 6)
     margin = INDENT * depth
     if len(lines) == 1:
         return [f'{margin}"""{lines[0]}"""']

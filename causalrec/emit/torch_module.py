@@ -42,11 +42,13 @@ def _introduction(plan: Plan, methods: Sequence[Method]) -> list[str]:
     inputs += ["share: how many rows the row stands for"] * (SHARE in used)
     notes = [
         f"The model that causalrec compiled from {name}.",
-        "Calling it gives the served score. Each loss method gives one loss for each row, and "
-        "training minimises their sum.",
-        f"Arguments hold one entry for each row. {'; '.join(inputs)}. A vocabulary size counts "
-        "code 0, which is for unseen values.",
+        "Calling it gives the served score. A node's method gives its distribution's argument. "
+        "Each loss method gives one loss for each row, and training minimises their sum.",
     ]
+    if inputs:
+        notes += ["Arguments hold one entry for each row:", *(f"- {each}" for each in inputs)]
+    if any(isinstance(types[name], Category | Record) for name in sizes.parameters(plan)):
+        notes.append("A vocabulary size counts code 0, which is for unseen values.")
     if plan.observations:
         notes.append("Pass rows to each observe method before using what it keeps.")
     return notes
@@ -55,6 +57,8 @@ def _introduction(plan: Plan, methods: Sequence[Method]) -> list[str]:
 def _in_words(kind: InputType) -> str:
     if isinstance(kind, Vector):
         return f"vectors of {kind.width} floats"
+    if isinstance(kind, Number) and kind.binary:
+        return "floats, 0 or 1"
     return {Category: "int64 codes from 1", Number: "floats", Record: "Features"}[type(kind)]
 
 
@@ -103,12 +107,10 @@ def _objective(objective: Objective) -> list[str]:
     total = body.names.fresh("loss")
     for place, summand in enumerate(objective.summands, 1):
         body.lines += layout.comment(summand.comment, BODY_DEPTH)
-        code, head = body.code(summand.value), f"{total} = "
-        if place > 1:
-            is_negated = ir.is_call(summand.value, "neg")
-            code = body.code(summand.value.arguments[0]) if is_negated else code
-            code = layout.infix(Code(total), "-" if is_negated else "+", code, layout.SUM)
-        body.write("return " if place == len(objective.summands) else head, code)
+        head = "return " if place == len(objective.summands) else f"{total} = "
+        body.write(
+            head, body.code(summand.value) if place == 1 else body.added(total, summand.value)
+        )
     return [*_head(objective.method, body, "Tensor"), *body.lines]
 
 
@@ -117,7 +119,7 @@ def _em_step(em: GateEM, plan: Plan) -> list[str]:
     arguments = [Code("log: layers.Interactions"), Code("gate: layers.Gate"), Code("l2: float")]
     reads = ", ".join(each.name for each in em.gate.parameters)
     doc = [
-        f"One iteration of EM over all pairs, for {em.comment}",
+        f"One iteration of EM over all pairs ({em.comment}).",
         f"`gate` maps user and item codes to {em.gate.name}({reads}).",
     ]
     tables = [Code(f"self.{layer.name}") for layer in (em.users, em.items)]
@@ -126,15 +128,15 @@ def _em_step(em: GateEM, plan: Plan) -> list[str]:
         *_signature(em.name, arguments, "layers.GatedFactors"),
         *layout.docstring(doc, BODY_DEPTH),
         *layout.statement("factors = ", call("layers.GatedFactors", built), BODY_DEPTH),
-        "        factors.update_users()",
-        "        factors.update_items()",
     ]
     learned = [Code(f"self.{layer.name}") for layer in ir.trained_layers(em.gate.body)]
+    steps = [call("factors.update_users", []), call("factors.update_items", [])]
     if em.rates:
-        by_item = Code(f"by_item={owners[em.gate.parameters[0].name] == 'item'}")
-        lines += layout.statement("", call("factors.update_rates", [*learned, by_item]), BODY_DEPTH)
+        rates = [*learned, Code(f"by_item={owners[em.gate.parameters[0].name] == 'item'}")]
+        steps = [call("factors.start_rates", rates), *steps, call("factors.update_rates", rates)]
     elif learned:
-        lines += layout.statement("", call("factors.update_gate", learned), BODY_DEPTH)
+        steps.append(call("factors.update_gate", learned))
+    lines += (line for step in steps for line in layout.statement("", step, BODY_DEPTH))
     return [*lines, "        return factors"]
 
 

@@ -37,6 +37,15 @@ class GatedFactors:
         self._log_peak = -math.log(sd) - HALF_LOG_TWO_PI
 
     @torch.no_grad()
+    def start_rates(self, rates: Bias, by_item: bool) -> None:
+        """Untrained rates start at their lower bound, the share of pairs that are logged. From a
+        half, EM settles on calling a rarely shown item disliked.
+        """
+        if not rates.weight.any():
+            log = self.log.transposed if by_item else self.log
+            rates.weight[:, 0] = torch.logit((log.starts.diff() + 0.5) / log.n_items)
+
+    @torch.no_grad()
     def update_users(self) -> None:
         self._update(self.log, self.users, self.items, self.gate)
 

@@ -60,6 +60,10 @@ class Statistic(nn.Module):
     def forward(self, *groups: Tensor) -> Tensor:
         return self.value[groups]
 
+    def values(self) -> Tensor:
+        """The statistic of each group in turn, but for that of unseen values."""
+        return self.value[1:]
+
     def _result(self) -> Tensor:
         count = self._sums[0]
         if self.kind == "count":

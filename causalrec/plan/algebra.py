@@ -260,8 +260,8 @@ def _without_identity(
 def _cancelled(terms: list[tuple[int, Value]]) -> Value | None:
     kept: list[tuple[int, Value]] = []
     for sign, term in terms:
-        if (-sign, term) in kept:
-            kept.remove((-sign, term))
+        if opposite := next((k for k in kept if k[0] != sign and bare(k[1]) == bare(term)), None):
+            kept.remove(opposite)
         else:
             kept.append((sign, term))
     if len(kept) == len(terms):

@@ -58,7 +58,8 @@ class Averages:
                 weight = product(self.models.eliminate(product(*model.gates)), self._row_weight())
                 doc = f"the spread of {factor.node} around its model"
                 rows = (WeightedRows(RowSet.LOG, weight),)
-                model = replace(model, sd=statistic(self.builder, "std", residual, rows, None, doc))
+                sd = statistic(self.builder, "std", residual, rows, None, doc, f"{factor.node}_sd")
+                model = replace(model, sd=sd)
             self._distributions[factor] = model
         return self._distributions[factor]
 

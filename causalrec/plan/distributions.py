@@ -6,7 +6,18 @@ from dataclasses import dataclass
 from causalrec.plan.algebra import ONE, ZERO, apply, product, substitute
 from causalrec.plan.builder import Builder, origin
 from causalrec.plan.errors import BeyondCompiler, Refusal
-from causalrec.plan.ir import Apply, Constant, Free, Learned, Value, bare, is_call, variables, walk
+from causalrec.plan.ir import (
+    Apply,
+    Constant,
+    Free,
+    Layer,
+    Learned,
+    Value,
+    bare,
+    is_call,
+    variables,
+    walk,
+)
 from causalrec.schema import BINARY, Category, Number, Record, Vector
 
 NORMAL_POINTS = 12
@@ -16,7 +27,8 @@ NORMAL_POINTS = 12
 class Distribution:
     """`parameter` is the value before the link or, if `linked`, after it. The distribution holds
     where every gate is 1, and is 0 elsewhere. `node` is whose data it models by default. `unit` is
-    the size of an ordinary error, for a normal with no `sd`.
+    the size of an ordinary error, for a normal with no `sd`. A categorical distribution treats a
+    continuous node as classes around its quantiles, and `class_means` holds the value of each.
     """
 
     family: str
@@ -26,6 +38,7 @@ class Distribution:
     gates: tuple[Value, ...] = ()
     node: str | None = None
     unit: float = 1.0
+    class_means: Layer | None = None
 
     @property
     def score(self) -> Value:
@@ -93,7 +106,9 @@ class Distribution:
             inner = _over(body, node, "normal_draws", parameters, NORMAL_POINTS, of_loss)
         else:
             parameters = (self.score,)
-            if node.name in builder.schema.types and isinstance(node.type, Number):
+            if self.class_means:
+                parameters += (Learned(self.class_means, "values"),)
+            elif node.name in builder.schema.types and isinstance(node.type, Number):
                 parameters += (Learned(builder.levels(node.name), "values"),)
             count = self.score.type.width if isinstance(self.score.type, Vector) else 1
             inner = _over(body, node, "categorical_draws", parameters, count, of_loss)

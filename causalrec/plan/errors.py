@@ -37,3 +37,7 @@ def reported(source: Source) -> Iterator[None]:
         found = Diagnostic("error", str(refusal), refusal.span, refusal.hint)
         error = NotCompilable if isinstance(refusal, BeyondCompiler) else GraphError
         raise error([found], source) from None
+    except RecursionError:
+        message = "the nodes and lets of this graph nest too deeply to compile"
+        found = Diagnostic("error", message, hint="merge long chains of latents or lets")
+        raise NotCompilable([found], source) from None

@@ -27,7 +27,7 @@ from causalrec.plan.statistics import Rows, WeightedRows, statistic
 from causalrec.plan.tunes import tunables
 from causalrec.resolve import estimand_of, functions
 from causalrec.resolve.graph import Graph
-from causalrec.schema import BINARY, Category, Record, Schema, Vector
+from causalrec.schema import BINARY, Category, Number, Record, Schema, Vector
 from causalrec.syntax import show, tree
 
 
@@ -56,7 +56,8 @@ class Lowerer:
 
     def closed(self, expr: tree.Expr, site: Site) -> Value:
         """The value with every latent computed from its parents."""
-        return self.models.eliminate(self.value(expr, site))
+        is_score = any(expr is query.expr for query in self.graph.queries)
+        return self.models.eliminate((self._numeric if is_score else self.value)(expr, site))
 
     def number(self, expr: tree.Expr) -> float:
         value = self.value(expr, Site("setting"))
@@ -214,6 +215,9 @@ class Lowerer:
     def _learned(self, call: tree.Call, site: Site) -> Value:
         """Quoted text in the first place names the function, as in module("name", x)."""
         options = {key: self.number(expr) for key, expr in call.keywords.items()}
+        modelled = self.builder.schema.types.get(site.classes or "")
+        if isinstance(modelled, Number) and not modelled.discrete:
+            options.setdefault("out", len(modelled.levels))
         first = self._text(call.positional[0]) if call.positional else None
         learned = LearnedCall(self.builder, site, call.function, options, self.dim, label=first)
         fed = replace(site, whole=False, classes=None)

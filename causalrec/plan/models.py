@@ -24,7 +24,9 @@ from causalrec.plan.ir import (
     trainable_layers,
 )
 from causalrec.plan.learned import Site
-from causalrec.plan.structure import Factor, Structure
+from causalrec.plan.plan import RowSet
+from causalrec.plan.statistics import WeightedRows, statistic
+from causalrec.plan.structure import Factor, Structure, is_continuous
 from causalrec.schema import Number
 from causalrec.syntax import show, tree
 
@@ -168,8 +170,18 @@ class Models:
         doc = cite(statement)
         if not isinstance(model, Distribution):
             return self.as_method(name, doc, model)
-        model = self._in_units(replace(model, node=factor.node))
+        model = self._with_class_means(self._in_units(replace(model, node=factor.node)))
         return replace(model, parameter=self.as_method(name, doc, model.parameter))
+
+    def _with_class_means(self, model: Distribution) -> Distribution:
+        kind = self.builder.schema.types.get(model.node or "")
+        if model.family != "categorical" or not (model.node and is_continuous(kind)):
+            return model
+        node, doc = self.node(model.node), f"the mean of each class of {model.node}"
+        rows = (WeightedRows(RowSet.LOG),)
+        means = statistic(self.builder, "mean", node, rows, node, doc, f"{node.name}_class_means")
+        assert isinstance(means, Learned)
+        return replace(model, class_means=means.layer)
 
     def _in_units(self, model: Distribution) -> Distribution:
         """Let a learned mean start at the data's own level and scale, so that prices train as well

@@ -53,13 +53,14 @@ class Queries:
         # What follows from the reference item is that of no item in particular.
         followers = self.models.structure.known(effect.treatments, ()) - set(effect.treatments)
         starred = {node: self._reference(node) for node in followers} | reference | declared
-        direct, indirect = {
-            "TE": (actual, actual),
-            "NDE": (actual, starred),
-            "NIE": (reference, actual),
+        name, direct, indirect = {
+            "TE": ("treated", actual, actual),
+            "NDE": ("direct_only", actual, starred),
+            "NIE": ("indirect_only", reference, actual),
         }[effect.kind]
-        changed = self._outcome(effect, recipe, direct, indirect)
-        return apply("-", changed, self._outcome(effect, recipe, reference, starred))
+        changed = named(name, self._outcome(effect, recipe, direct, indirect))
+        baseline = named("baseline", self._outcome(effect, recipe, reference, starred))
+        return apply("-", changed, baseline)
 
     def _integral(self, query: Estimand, recipe: GeneralRecipe, asked: World) -> Value:
         integration = Integration(

@@ -6,7 +6,7 @@ covers becomes an integral.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import networkx as nx
@@ -14,11 +14,13 @@ import networkx as nx
 from causalrec.identify import Finding, Kind, Rule, find, separated
 from causalrec.plan.errors import BeyondCompiler, Refusal, at
 from causalrec.plan.integrals import Chance, Integral, Mean, OverRows, integral, model_of
-from causalrec.plan.structure import MOST_CLASSES, Factor, Structure
+from causalrec.plan.structure import MOST_CLASSES, Factor, Structure, is_continuous
 from causalrec.resolve.graph import Contrast, Estimand, Graph
 from causalrec.schema import Schema
+from causalrec.syntax import tree
 
 MOST_STEPS = 20
+MOST_SMOOTHED_NODES = 2
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,12 @@ class Recipes:
             self._findings[estimand] = find(self.graph, estimand, confirm=False)
         return self._findings[estimand]
 
+    def after_defaults(self, graph: Graph) -> "Recipes":
+        """For the same graph with defaults added, which change no finding."""
+        recipes = Recipes(graph, self.structure.schema)
+        recipes._findings = self._findings
+        return recipes
+
     def is_zero(self, estimand: Estimand) -> bool:
         """Whether it is an effect along paths that the graph does not have."""
         finding = self.finding(estimand)
@@ -86,8 +94,27 @@ class Recipes:
         structural = self._structural(estimand.outcome, treatments, conditions, finding)
         direct = self._by_regression(estimand, treatments, finding)
         if direct and (not structural or self._is_simpler(direct, structural, estimand)):
-            return direct
-        return structural or self._general(finding)
+            return self._smoothed(direct)
+        return self._smoothed(structural) if structural else self._general(finding)
+
+    def _smoothed(self, recipe: Recipe) -> Recipe:
+        """Few rows agree on a continuous condition, so a few averaged nodes are regressed on it."""
+        graph, structure, nodes = self.graph, self.structure, recipe.averaged
+        if (
+            graph.user
+            or graph.item
+            or len(nodes) > MOST_SMOOTHED_NODES
+            or not set(nodes).isdisjoint(recipe.treatments)
+            or not any(is_continuous(structure.schema.types.get(node)) for node in recipe.strata)
+            or not all(map(structure.can_model, nodes))
+        ):
+            return recipe
+        given = [structure.relevant([n], recipe.strata + nodes[:k]) for k, n in enumerate(nodes)]
+        factors = tuple(map(structure.factor, nodes, map(set, given)))
+        fitted = {term.subject for term in graph.training.terms}
+        if not all(given) or (fitted and not fitted >= set(map(tree.Name, nodes))):
+            return recipe
+        return replace(recipe, steps=factors + recipe.steps, averaged=(), strata=())
 
     def _general(self, finding: Finding) -> GeneralRecipe:
         if finding.kind is Kind.MECHANISM or not finding.expression:
@@ -100,7 +127,7 @@ class Recipes:
         models: dict[Factor, bool] = {}
         for term in whole.terms:
             if isinstance(term, Chance):
-                self._check_one_column(term.variable.node)
+                self._check_modelled(term.variable.node)
             if factor := model_of(term, self.structure):
                 models[factor] = models.get(factor, False) or not isinstance(term, Mean)
         averaged = {
@@ -108,12 +135,12 @@ class Recipes:
         }
         return GeneralRecipe(whole, models, self.structure.ordered(averaged))
 
-    def _check_one_column(self, node: str) -> None:
-        if not self.structure.has_few_columns(node):
+    def _check_modelled(self, node: str) -> None:
+        if not self.structure.can_model(node):
             raise BeyondCompiler(
-                f"this formula needs a model of {node}, so it must be one number or one category "
-                f"of at most {MOST_CLASSES:,} values",
-                hint="declare each of its columns as a node of its own",
+                f"this formula weights rows by the chance of {node}, so it must be one number or "
+                f"one category of at most {MOST_CLASSES:,} values, and not the user or the item",
+                hint="declare each of its columns as an observed node of its own",
             )
 
     def _is_simpler(self, direct: Recipe, structural: Recipe, estimand: Estimand) -> bool:
@@ -153,7 +180,7 @@ class Recipes:
                     pending.append(node)
                 else:
                     averaged.add(node)
-        if len(steps) > MOST_STEPS or not all(map(structure.has_few_columns, steps)):
+        if len(steps) > MOST_STEPS or not all(map(structure.can_model, steps)):
             return None
         if (
             averaged
@@ -203,8 +230,8 @@ class Recipes:
             raise BeyondCompiler(
                 f"this query sums over {len(mediators)} mediators, and the limit is {MOST_STEPS}"
             )
-        for node in mediators:
-            self._check_one_column(node)
+        if not all(map(self.structure.can_model, mediators)):
+            return None
         base = {*treatments, *conditions, *finding.adjustment}
         known = self.structure.known(treatments, conditions)
         averaged = tuple(node for node in averaged if node in treatments or node not in known)

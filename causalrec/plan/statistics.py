@@ -55,7 +55,13 @@ def placed(builder: Builder, value: Value, rows: RowSet) -> list[tuple[RowSet, V
 
 
 def statistic(
-    builder: Builder, kind: str, value: Value, rows: Rows | None, by: Value | None, doc: str
+    builder: Builder,
+    kind: str,
+    value: Value,
+    rows: Rows | None,
+    by: Value | None,
+    doc: str,
+    name: str | None = None,
 ) -> Value:
     if kind == "minmax":
         low, high = (statistic(builder, end, value, rows, by, doc) for end in ("min", "max"))
@@ -71,7 +77,7 @@ def statistic(
         return _of_batch(kind, value, codes)
     words = [kind, origin(value), *(each.rows for each in rows)]
     part = Part("Statistic", (kind, list(sizes)) if sizes else (kind,))
-    layer = builder.layer("_".join(filter(None, words)), part, None)
+    layer = builder.layer(name or "_".join(filter(None, words)), part, None)
     for each in rows:
         counted = ONE if kind == "share" else value
         weight = product(Input(SHARE), each.weight)

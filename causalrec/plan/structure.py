@@ -9,7 +9,7 @@ import networkx as nx
 from causalrec.identify import separated
 from causalrec.identify.paths import connected
 from causalrec.resolve.graph import Contrast, Graph, Role
-from causalrec.schema import Category, Number, Schema
+from causalrec.schema import Category, InputType, Number, Schema
 from causalrec.syntax import tree
 
 MOST_CLASSES = 1000
@@ -150,9 +150,7 @@ class Structure:
         """Whether a mechanism, a term or a query needs the value of any latent."""
         graph = self.graph
         named = {*graph.mechanisms, *graph.references}
-        for statement in graph.program.statements:
-            if not isinstance(statement, tree.Declaration | tree.Edges):
-                named.update(p.text for p in tree.walk(statement) if isinstance(p, tree.Name))
+        named.update(part.text for part in graph.modelling if isinstance(part, tree.Name))
         for each in (each for query in graph.queries for each in query.estimands):
             named.update(each.treatments)
             if isinstance(each, Contrast) and each.kind != "TE":
@@ -171,6 +169,10 @@ class Structure:
                 else:
                     found.add(parent)
         return found
+
+
+def is_continuous(kind: InputType | None) -> bool:
+    return isinstance(kind, Number) and not kind.discrete
 
 
 def _reached(dag: nx.DiGraph, nodes: Collection[str]) -> set[str]:

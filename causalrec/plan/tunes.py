@@ -42,12 +42,13 @@ class Tunable:
 def tunables(graph: Graph) -> tuple[Tunable, ...]:
     trained = {id(part) for root in _trained_syntax(graph) for part in graph.walk(root)}
     names: dict[int, str] = {}
-    for part in tree.walk(graph.program):
+    parts = graph.modelling
+    for part in parts:
         for name, expr in _labelled(part):
             names.update({id(inner): name for inner in tree.walk(expr)})
     namer = Namer(())
     found = []
-    for call in tree.walk(graph.program):
+    for call in parts:
         if isinstance(call, tree.Call) and call.function == "tune":
             name = names.get(id(call), "value")
             low, high = map(_number, call.positional)
@@ -75,7 +76,7 @@ def at_middle(graph: Graph) -> Graph:
 def _trained_syntax(graph: Graph) -> Iterator[tree.Syntax]:
     yield from graph.mechanisms.values()
     yield from graph.regressions
-    for part in tree.walk(graph.program):
+    for part in graph.modelling:
         if isinstance(part, tree.Term | tree.Setting | tree.Select):
             yield part
         elif isinstance(part, tree.Stage):

@@ -171,6 +171,13 @@ class Graph:
     def selection(self) -> str | None:
         return self._only(Role.SELECTION)
 
+    @cached_property
+    def modelling(self) -> tuple[tree.Syntax, ...]:
+        """Every part of every statement but the declarations and the edges."""
+        statements = self.program.statements
+        kept = (each for each in statements if not isinstance(each, tree.Declaration | tree.Edges))
+        return tuple(part for statement in kept for part in tree.walk(statement))
+
     def parents(self, node: str) -> tuple[str, ...]:
         return tuple(self.dag.predecessors(node))
 

@@ -230,7 +230,8 @@ def _wish(value: Value) -> str:
         case Invoke(method):
             return method.name
         case Learned(layer):
-            return "sample" if layer.part.kind == "Population" else layer.name
+            is_sample = layer.part.kind == "Population"
+            return layer.name.replace("population", "sample") if is_sample else layer.name
         case Apply(function, options):
             named = dict(options)
             if function in DRAWS or function == "drawn":

@@ -13,7 +13,8 @@ from causalrec.plan.names import MODULE_ATTRIBUTES
 
 NAMES = """class def lambda None True return import self torch nn layers train forward Tensor Model
 super eval training to type past constant loss Loss LOSS sample weight ﬁt Fit ª a A ℌ H K K
-用户 物品 _ __ _x __init__ __class__ x_ dim_ n_u l O I len float once share straße STRASSE İ""".split()
+用户 物品 _ __ _x __init__ __class__ x_ dim_ n_u l O I
+len float once share straße STRASSE İ""".split()
 TEXTS = [
     '"""',
     "'''",

@@ -14,6 +14,7 @@ from causalrec.api.notes import announce
 from causalrec.api.reading import read
 from causalrec.diagnostics import Diagnostic, UsageError
 from causalrec.evaluate import Evaluation, Protocol, evaluate, in_standard_order
+from causalrec.evaluate.strengths import StrengthSweep
 from causalrec.layers import Compiled
 from causalrec.resolve.graph import SERVED
 from causalrec.runs import load_fit, save_fit
@@ -55,24 +56,30 @@ class FittedModel:
     def notes(self) -> tuple[Diagnostic, ...]:
         return self.fit.notes
 
-    def predict(self, rows: TableSource, query: str = SERVED) -> Any:
-        """The rows in their order, plus `score`."""
+    def predict(self, rows: TableSource, query: str = SERVED, *, strength: float = 1) -> Any:
+        """The rows in their order, plus `score`. `strength` is the share of the correction."""
         table = read(rows, "the table")
-        scored = predictions(self.fit, table, query)
+        scored = predictions(self.fit.at_strength(strength, query), table, query)
         self._announce_unseen(table, ("user", "item"))
         return table.like(scored)
 
     def recommend(
-        self, k: int = 20, users: TableSource | Sequence[object] | None = None, query: str = SERVED
+        self,
+        k: int = 20,
+        users: TableSource | Sequence[object] | None = None,
+        query: str = SERVED,
+        *,
+        strength: float = 1,
     ) -> Any:
         """Each user's best `k` items that are not logged for them. `users` is a list of ids, or a
         table of who to serve with any other columns that the query reads.
         """
+        fit = self.fit.at_strength(strength, query)
         if users is None:
-            found = recommendations(self.fit, None, k, query)
+            found = recommendations(fit, None, k, query)
             return Table("the lists", found, self._frames).like(found)
         table = self._asking(users)
-        found = recommendations(self.fit, table, k, query)
+        found = recommendations(fit, table, k, query)
         self._announce_unseen(table, ("user",))
         return table.like(found)
 
@@ -85,16 +92,34 @@ class FittedModel:
         rank: str = "auto",
         query: str = SERVED,
         propensity: str | None = None,
+        strength: float = 1,
     ) -> Evaluation:
         """Metrics with intervals. `rank` is "rows", "catalogue", or "auto": the catalogue where
         every test row is a positive. `propensity` names a column of logged propensities.
         """
         protocol = Protocol(cutoffs(ks), label, rank, query, propensity)
         table = in_standard_order(read(test, "the test table"))
-        evaluation = evaluate(self.fit, table, protocol)
+        evaluation = evaluate(self.fit.at_strength(strength, query), table, protocol)
         self._announce_unseen(table, ("user", "item"))
         announce(evaluation.notes)
         return evaluation
+
+    def sweep(
+        self,
+        test: TableSource,
+        strengths: Iterable[float] = (0, 0.25, 0.5, 0.75, 1),
+        ks: int | Iterable[int] = (5, 10, 20),
+        *,
+        label: str | None = None,
+        rank: str = "auto",
+        propensity: str | None = None,
+    ) -> StrengthSweep:
+        """`evaluate` at each strength of the correction: accuracy against coverage."""
+        fits = {float(strength): self.fit.at_strength(strength) for strength in strengths}
+        protocol = Protocol(cutoffs(ks), label, rank, SERVED, propensity)
+        table = in_standard_order(read(test, "the test table"))
+        self._announce_unseen(table, ("user", "item"))
+        return StrengthSweep({each: evaluate(fit, table, protocol) for each, fit in fits.items()})
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         save_fit(self.fit, Path(folder).expanduser(), overwrite=overwrite)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import causalrec
 from causalrec.cli import options as o
@@ -13,12 +13,17 @@ from causalrec.cli.reporting import print_result
 if TYPE_CHECKING:
     import pyarrow as pa
 
+Strength = Annotated[
+    float, o.option("--strength", "SHARE", "How much of the correction to apply, from 0 to 1.")
+]
+
 
 def predict(
     run: o.Run,
     rows: Annotated[str, o.argument("ROWS", "A table with the columns that the query reads.")],
     output: o.TableOutput,
     query: o.Query = "serve",
+    strength: Strength = 1.0,
     device: o.Device = "cpu",
     encoding: o.Encoding = "utf-8",
     as_json: o.Json = False,
@@ -26,7 +31,7 @@ def predict(
     """Write the rows in their order, plus `score`."""
     _check_output(output, run, rows)
     model = causalrec.load_run(run, device)
-    _write(model.predict(table_at(rows, encoding), query), output, as_json)
+    _write(model.predict(table_at(rows, encoding), query, strength=strength), output, as_json)
 
 
 def recommend(
@@ -37,6 +42,7 @@ def recommend(
         str | None, o.option("--for", "TABLE", "Who to serve. The default is every known user.")
     ] = None,
     query: o.Query = "serve",
+    strength: Strength = 1.0,
     device: o.Device = "cpu",
     encoding: o.Encoding = "utf-8",
     as_json: o.Json = False,
@@ -44,7 +50,7 @@ def recommend(
     """Write each user's best items that are not yet logged for them."""
     _check_output(output, run, users)
     model = causalrec.load_run(run, device, frames="arrow")
-    _write(model.recommend(k, table_at(users, encoding), query), output, as_json)
+    _write(model.recommend(k, table_at(users, encoding), query, strength=strength), output, as_json)
 
 
 def evaluate(
@@ -55,19 +61,25 @@ def evaluate(
     rank: o.Rank = "auto",
     query: o.Query = "serve",
     propensity: o.Propensity = None,
+    strengths: Annotated[
+        list[str] | None,
+        o.option("--strength", "SHARES", "Strengths of the correction to sweep, as in 0,0.5,1."),
+    ] = None,
     device: o.Device = "cpu",
     encoding: o.Encoding = "utf-8",
     as_json: o.Json = False,
 ) -> None:
     """Measure a run on test rows, with intervals."""
     cutoffs = o.numbers("-k", ks or ["5,10,20"], int)
-    found = causalrec.load_run(run, device).evaluate(
-        table_at(test, encoding),
-        cutoffs,
-        label=label,
-        rank=rank,
-        query=query,
-        propensity=propensity,
+    shares = o.numbers("--strength", strengths or ["1"], float)
+    model, table = causalrec.load_run(run, device), table_at(test, encoding)
+    options: dict[str, Any] = {"label": label, "rank": rank, "propensity": propensity}
+    if len(shares) > 1 and query != "serve":
+        raise causalrec.UsageError("strength applies to the served query only")
+    found = (
+        model.sweep(table, shares, cutoffs, **options)
+        if len(shares) > 1
+        else model.evaluate(table, cutoffs, query=query, strength=shares[0], **options)
     )
     print_result(as_json, found.to_json(), str(found))
 

@@ -22,6 +22,7 @@ class Compiled(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.epoch = 0
+        self.strength = 1.0
         self._snapshots: list[Compiled] = []  # in a list, so that it is not a submodule
         self.register_buffer("_origin", torch.zeros(()), persistent=False)
 

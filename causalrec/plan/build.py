@@ -1,36 +1,29 @@
 """From a graph with its defaults written out to the plan."""
 
-import math
 from collections.abc import Sequence
 
-from causalrec.plan.algebra import ONE, from_row, inlined, total
-from causalrec.plan.errors import BeyondCompiler, Refusal, at, reported
+from causalrec.plan.algebra import ONE, from_row, total
+from causalrec.plan.errors import Refusal, reported
 from causalrec.plan.ir import (
     Apply,
     Invoke,
     Layer,
-    Learned,
     Method,
     Value,
-    bare,
-    is_call,
     layers_of,
     trainable_layers,
     trained_layers,
-    variables,
     walk,
 )
 from causalrec.plan.learned import Site
 from causalrec.plan.lower import Lowerer
-from causalrec.plan.models import cite
 from causalrec.plan.plan import Observation, Plan, RowSet, Selection, Served, Stage
+from causalrec.plan.served import adjustable, served
 from causalrec.plan.stages import StageLowering
 from causalrec.plan.terms import Terms
-from causalrec.resolve.graph import SERVED, Expectation, Graph, Query
-from causalrec.schema import Schema, Vector
+from causalrec.resolve.graph import SERVED, Graph
+from causalrec.schema import Schema
 from causalrec.syntax import tree
-
-MOST_FAN_OUT = 2**22
 
 
 def build_plan(graph: Graph, schema: Schema) -> Plan:
@@ -47,10 +40,13 @@ def _build(graph: Graph, schema: Schema) -> Plan:
         StageLowering(terms, stage, f"stage_{number}_" if count > 1 else "").stage()
         for number, stage in enumerate(graph.training.stages, 1)
     )
-    queries = {query.name: _served(lowerer, query) for query in graph.queries}
+    queries = {query.name: served(lowerer, query) for query in graph.queries}
+    trained = _trained(stages)
+    _check_trained(graph, trained, queries)
+    weaker = adjustable(lowerer, queries[SERVED], trained)
     likelihood, selection = _likelihood(lowerer, stages), _selection(lowerer)
     roots = [
-        *(served.method for served in queries.values()),
+        *(each.method for each in (*queries.values(), weaker) if each),
         *(each.test for each in terms.negatives),
         *(method for stage in stages for method in stage.methods),
         *(method for _, method in (selection.metrics.values() if selection else ())),
@@ -59,8 +55,7 @@ def _build(graph: Graph, schema: Schema) -> Plan:
     bodies = [method.body for method in roots if method]
     observations = observations_for(lowerer.builder.observations, *bodies)
     bodies += [each.method.body for each in observations]
-    _check_trained(lowerer, stages, queries)
-    used = {*layers_of(*bodies), *(update.layer for stage in stages for update in stage.updates)}
+    used = {*layers_of(*bodies), *trained}
     called = [part.method for part in walk(*bodies, into_methods=True) if isinstance(part, Invoke)]
     mechanisms = [m for m in lowerer.models.methods if m in called or used & {*layers_of(m.body)}]
     used |= {*layers_of(*(method.body for method in mechanisms))}
@@ -85,6 +80,7 @@ def _build(graph: Graph, schema: Schema) -> Plan:
             )
         ),
         queries=queries,
+        adjustable=weaker,
         stages=stages,
         observations=observations,
         negatives=terms.negatives,
@@ -102,63 +98,6 @@ def observations_for(
         if each.layer in needed:
             needed |= set(layers_of(each.method.body))
     return tuple(each for each in observations if each.layer in needed)
-
-
-def _served(lowerer: Lowerer, query: Query) -> Served:
-    with at(query.span):
-        body = bare(from_row(lowerer.closed(query.expr, Site(query.name))))
-        if isinstance(body.type, Vector):
-            raise Refusal("a query must give one number for each row, not a vector")
-        parts = list(walk(inlined(body)))
-        if any(is_call(part, "batch_statistic", "shuffle", "dcor") for part in parts):
-            raise Refusal(
-                "this score would depend on which other rows are scored with it",
-                hint="give each statistic that it reads on=log",
-            )
-        fan_out = _fan_out(body)
-        if fan_out > MOST_FAN_OUT:
-            raise BeyondCompiler(
-                f"this query averages over {fan_out:,} combinations of values for each row",
-                hint="merge some mediators, or leave them out of the graph",
-            )
-    name = None if query.name == SERVED else tree.Name(query.name)
-    doc = cite(tree.Ask(name, query.expr, span=query.span))
-    if name:
-        method = lowerer.builder.method(query.name, doc, body, "query")
-    else:
-        method = lowerer.builder.method("forward", doc, body, exact=True)
-    outcome = query.estimands[0].outcome if query.estimands else None
-    return Served(method, fan_out, outcome, _on_outcome_scale(lowerer, query))
-
-
-def _on_outcome_scale(lowerer: Lowerer, query: Query) -> bool:
-    if not query.estimands:
-        return False
-    mechanism = lowerer.graph.mechanisms.get(query.estimands[0].outcome)
-    parts = list(lowerer.graph.walk(mechanism.expr)) if mechanism else []
-    expr = query.expr
-    while isinstance(expr, tree.Name) and expr.text in lowerer.graph.lets:
-        expr = lowerer.graph.lets[expr.text].expr
-    return (
-        isinstance(expr, tree.Expect | tree.Conditional)
-        and all(isinstance(each, Expectation) and not each.before_link for each in query.estimands)
-        and not any(isinstance(part, tree.Call) and part.function == "ranking" for part in parts)
-    )
-
-
-def _fan_out(body: Value) -> int:
-    """How many values one row becomes. An average that no row takes part in costs nothing."""
-    widest: dict[object, int] = {}
-    for part in walk(body):
-        if is_call(part, "average") and variables(part):
-            draws = part.arguments[0]
-            assert isinstance(draws, Apply | Learned)
-            options = dict(draws.options)
-            known = dict(draws.layer.part.options) if isinstance(draws, Learned) else options
-            count = known.get("draws") or known["count"]
-            assert isinstance(count, int)
-            widest[options["depth"]] = max(count, widest.get(options["depth"], 1))
-    return math.prod(widest.values())
 
 
 def _likelihood(lowerer: Lowerer, stages: tuple[Stage, ...]) -> Method | None:
@@ -203,10 +142,13 @@ def _selection(lowerer: Lowerer) -> Selection | None:
     return Selection(score, metrics)
 
 
-def _check_trained(lowerer: Lowerer, stages: tuple[Stage, ...], queries: dict[str, Served]) -> None:
-    trained: set[Layer] = {update.layer for stage in stages for update in stage.updates}
-    trained |= {layer for stage in stages if stage.em for layer in layers_of(stage.em.gate.body)}
-    for query in lowerer.graph.queries:
+def _trained(stages: tuple[Stage, ...]) -> set[Layer]:
+    gates = (stage.em.gate.body for stage in stages if stage.em)
+    return {*layers_of(*gates), *(update.layer for stage in stages for update in stage.updates)}
+
+
+def _check_trained(graph: Graph, trained: set[Layer], queries: dict[str, Served]) -> None:
+    for query in graph.queries:
         body = queries[query.name].method.body
         for layer in (each for each in trainable_layers(body) if each not in trained):
             raise Refusal(

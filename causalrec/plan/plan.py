@@ -146,6 +146,7 @@ class Plan:
     """`methods` lists every method in reading order: mechanisms, queries, then training.
 
     `ranges` are the model's attributes that validation may set without retraining.
+    `adjustable` is the served query at a chosen strength, where it takes a path out.
     """
 
     graph: Graph
@@ -158,6 +159,7 @@ class Plan:
     ranges: Mapping[str, Tunable]
     methods: tuple[Method, ...]
     queries: Mapping[str, Served]
+    adjustable: Served | None
     stages: tuple[Stage, ...]
     observations: tuple[Observation, ...]
     negatives: tuple[Negatives, ...]

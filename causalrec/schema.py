@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Owner = Literal["user", "item"]
+CLICK = "click"
+"""The column that labels validation and test rows, where the outcome is being logged at all."""
 
 
 @dataclass(frozen=True)

@@ -122,10 +122,19 @@ class _Completion:
     def _statement(self, factor: Factor, summed: set[str]) -> str:
         if factor.node == self.graph.selection:
             return selection.propensity(self.structure, factor.node)
+        mechanisms = Mechanisms(self.structure, summed)
+        outcomes = {each.outcome for each in self.graph.queries[0].estimands}
+        is_kept = any(factor.node in removed_mediators(self.structure, y) for y in outcomes)
+        if (
+            is_kept
+            and not mechanisms.family(factor.node)
+            and (match := mechanisms.kept_match(factor.node))
+        ):
+            return match
         names_direct = not self.graph.training.terms and bool(
             removed_mediators(self.structure, factor.node)
         )
-        return Mechanisms(self.structure, summed).statement(factor, names_direct=names_direct)
+        return mechanisms.statement(factor, names_direct=names_direct)
 
     def _needed(self) -> dict[Factor, bool]:
         """Each model that a query or a term reads, causes first, and whether it is summed over."""

@@ -42,6 +42,16 @@ class Mechanisms:
             return f"{head} = {total}"
         return "\n".join([*lines, f"{head} ~ {distribution(family, total)}"])
 
+    def kept_match(self, node: str) -> str | None:
+        """A match that is served without the direct path reads only the direction of an item's
+        vector. Its length grows with the item's events, and would bring popularity back.
+        """
+        if len(self.ids) < 2 or set(self.structure.usable_parents(node)) != set(self.ids):
+            return None
+        user, item = self.ids
+        traits = unused_name(self.graph, f"{node}_traits")
+        return f"let {traits} = embed({item})\n{node} = dot({user}, {traits}) / norm({traits})"
+
     def family(self, node: str) -> str | None:
         if self.structure.is_latent(node):
             return "bernoulli" if self._is_gate(node) else None

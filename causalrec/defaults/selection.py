@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from causalrec.defaults.mechanisms import Mechanisms, distribution
+from causalrec.defaults.settings import l2_range
 from causalrec.defaults.writer import unused_name
 from causalrec.plan.errors import Refusal
 from causalrec.plan.structure import Structure
@@ -83,7 +84,7 @@ def imputation(structure: Structure, outcome: str) -> Estimator:
     rated, chosen, liking, trust, doubt = (
         unused_name(graph, wish) for wish in ("rated", "chosen", "liking", "trust", "doubt")
     )
-    forms = {"match": f"dot({user}, {item})", "user": f"bias({user}, l2=0.3)", "item": f"bias({item}, l2=0.3)"}
+    forms = {"match": f"dot({user}, {item})", "user": f"bias({user})", "item": f"bias({item})"}
     lets, parts = [], []
     for view in (rated, chosen):
         names = [unused_name(graph, f"{view}_{part}") for part in forms]
@@ -92,16 +93,19 @@ def imputation(structure: Structure, outcome: str) -> Estimator:
         parts += [f"stop({name})" for name in names]
     score = (
         f"exp(bias()) * stop({rated} + {chosen}) + linear({', '.join(parts)})"
-        f" + bias({user}, l2=3) + bias({item}, l2=3) + bias()"
+        f" + bias({user}, l2=6) + bias({item}, l2=6) + bias()"
     )
     family = Mechanisms(structure).family(y) or "normal"
     if family == "normal":
         score = f"mean({y}, on=random) + std({y}, on=log) / 2 * ({score})"
     density = schema.rows / (schema.users * schema.items) if schema.rows else ASSUMED_DENSITY
+    # The two views are fitted to labels from -1 to 1, whatever the outcome's own scale.
+    l2 = "" if "l2" in graph.training.settings else f"l2 = {l2_range(structure, error=0.9)}"
     text = f"""
     {"; ".join(lets)}
     {y} ~ {distribution(family, score)}
     train {{
+      {l2}
       let {liking} = minmax({y}, on=log)
       let {trust} = tune(0.03, 0.5)
       let {doubt} = tune({density / 6:.2g}, {density * 6:.2g})

@@ -2,15 +2,15 @@
 
 import math
 
-from causalrec.defaults.mechanisms import family_of
 from causalrec.plan.structure import Structure
 from causalrec.resolve import functions
-from causalrec.resolve.graph import Graph
+from causalrec.resolve.graph import Graph, Role
 from causalrec.schema import Number, Record, Schema
 from causalrec.syntax import tree
 
 NETWORKS = ("mlp", "ncf", "dcn", "mmoe", "module")
 ASSUMED_ROWS, ASSUMED_IDS = 100_000, 2_000
+IMPLICIT_ERROR = 0.25
 
 
 def default_settings(structure: Structure) -> str:
@@ -27,7 +27,7 @@ def default_settings(structure: Structure) -> str:
     is_trained = not calls.isdisjoint(set(functions.LEARNED) - {"ease"})
     settings: dict[str, object] = {
         "dim": 64 if is_implicit and rows > 200_000 else 32 if rows > 20_000 else 16,
-        "l2": _l2_range(structure, is_implicit) if is_trained else 0,
+        "l2": l2_range(structure, _error_size(structure)) if is_trained else 0,
         "lr": 0.03 if samples else 0.05,
         "batch_size": batch,
         "epochs": max(40, math.ceil(400 / math.ceil(rows / batch))),
@@ -45,27 +45,28 @@ def _batch_size(rows: int, smallest: int, per_epoch: int) -> int:
     return max(smallest, min(8 * smallest, 2 ** round(math.log2(max(1, rows / per_epoch)))))
 
 
-def _l2_range(structure: Structure, is_implicit: bool) -> str:
+def l2_range(structure: Structure, error: float) -> str:
     """A factorisation keeps the directions of the data whose singular values exceed l2. Those of
-    pure noise grow with the square roots of the rows per user and per item.
+    pure noise grow with the size of an error and the roots of the rows per user and per item.
     """
     graph, schema = structure.graph, structure.schema
     if not (graph.user and graph.item):
         return "tune(0.1, 10)"
     rows = schema.rows or ASSUMED_ROWS
     noise = sum(math.sqrt(rows / (ids or ASSUMED_IDS)) for ids in (schema.users, schema.items))
-    middle = noise * (0.15 if is_implicit else _error_size(structure))
+    middle = 0.6 * error * noise
     return f"tune({middle / 4:.2g}, {middle * 4:.2g})"
 
 
 def _error_size(structure: Structure) -> float:
-    """Squared errors on labels of 0 and 1 have smaller gradients than any other loss."""
-    types = structure.schema.types
-    is_small = any(
-        family_of(structure, name) == "normal" and isinstance(kind, Number) and kind.binary
-        for name, kind in types.items()
-    )
-    return 0.3 if is_small else 0.5
+    """The spread of the first outcome. One on a scale far from 1 is trained in units of its own."""
+    for node in structure.graph.nodes.values():
+        kind = structure.schema.types.get(node.name)
+        if node.is_logged:
+            return IMPLICIT_ERROR
+        if node.role is Role.OUTCOME and isinstance(kind, Number):
+            return max(kind.std, 0.05) if kind.binary or 0.5 <= kind.std <= 2 else 1.0
+    return 1.0
 
 
 def _rivals(graph: Graph, schema: Schema) -> str:

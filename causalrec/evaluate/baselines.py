@@ -6,19 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from causalrec import metrics
 from causalrec.diagnostics import DataError, Diagnostic, UsageError
 from causalrec.encode import Encoder
-from causalrec.encode.calls import Calls
-from causalrec.evaluate.labels import CLICK
-from causalrec.metrics.splits import Split
 from causalrec.resolve.graph import Assignment, Expectation, Graph
+from causalrec.schema import CLICK
 from causalrec.syntax import show, tree
 from causalrec.tables import Table
 from causalrec.train import Tables
 from causalrec.train.tables import check_not_copied
-
-HELD_SHARE, MOST_HELD_ROWS, FEWEST_HELD_ROWS = 0.1, 50_000, 20
+from causalrec.train.validation import choose_validation
 
 
 def naive_text(graph: Graph) -> str:
@@ -68,17 +64,13 @@ def check_held_out(test: Table, tables: Tables) -> Iterator[Diagnostic]:
 
 def with_validation(tables: Tables, graph: Graph, seed: int) -> tuple[Tables, str]:
     """Left to itself each fit would hold back other rows, so here they are chosen once."""
-    log, random = tables.log, tables.random
-    if tables.valid is not None:
-        return tables, f"the {len(tables.valid):,} rows of {tables.valid.name}"
-    if random is not None and len(random) >= 2 * FEWEST_HELD_ROWS:
-        kept, held = metrics.random_split(len(random), 0.5, seed)
-        tables = replace(tables, random=random.take(kept), valid=random.take(held))
-        return tables, f"{len(held):,} rows held back from the random traffic"
-    (kept, held), how = _split_log(tables, graph, seed)
-    if len(held) < FEWEST_HELD_ROWS:
-        raise DataError(f"{log.name} is too small to hold validation rows back", "pass --valid")
-    return replace(tables, log=log.take(kept), valid=log.take(held)), f"{len(held):,} {how}"
+    # Learning refuses an empty id or time, and names the cure for a missing column.
+    log = tables.learn(graph).encode(tables.log, ())
+    chosen = choose_validation(graph, tables, log, seed, trains_on_random=True)
+    if chosen is None:
+        message = f"{tables.log.name} is too small to hold validation rows back"
+        raise DataError(message, "pass --valid")
+    return replace(chosen.training, valid=chosen.table), chosen.source
 
 
 def with_share_of_random(tables: Tables, share: float, seed: int) -> Tables:
@@ -114,21 +106,6 @@ def _as_log(tables: Tables, graph: Graph) -> Table:
     if any(node.is_logged for node in graph.nodes.values()) and random.has(CLICK):
         return random.take(random.numbers(CLICK) > 0)
     return random
-
-
-def _split_log(tables: Tables, graph: Graph, seed: int) -> tuple[Split, str]:
-    log, calls = tables.log, Calls(graph)
-    share = min(HELD_SHARE, MOST_HELD_ROWS / len(log))
-    # Learning refuses an empty id or time, and names the cure for a missing column.
-    rows = tables.learn(graph).encode(log, ())
-    served = (part for part in graph.walk(graph.queries[0].expr) if isinstance(part, tree.Call))
-    for call in (call for call in served if call.function in ("forecast", "last")):
-        if time := calls.time_column(calls.popularity_behind(call)):
-            return metrics.temporal_split(log.times(time), share), "latest rows of the log"
-    if rows.users is None or rows.items is None:
-        return metrics.random_split(len(log), share, seed), "rows held back from the log at random"
-    how = "rows held back from the log, about equally many for each item"
-    return metrics.balanced_split(rows.users.numpy(), rows.items.numpy(), share / 2, seed), how
 
 
 def _repeats(table: Table, other: Table) -> bool:

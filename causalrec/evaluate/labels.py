@@ -10,12 +10,11 @@ from causalrec.encode import label_column
 from causalrec.metrics.arrays import Floats, Mask
 from causalrec.plan.plan import Served
 from causalrec.resolve.graph import Node, Role
-from causalrec.schema import Number
+from causalrec.schema import CLICK, Number
 from causalrec.serve import Fit
 from causalrec.syntax import parse_expressions, show
 from causalrec.tables import Table
 
-CLICK = "click"
 _ASK_FOR_LABEL = 'say what counts as a positive, as in --label "rating >= 4"'
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -27,8 +26,10 @@ class ItemRegression(Stored):
     cold: Tensor
     scale: Tensor
 
-    def __init__(self, n_users: int, n_items: int, l2: float) -> None:
+    def __init__(self, n_users: int, n_items: int, l2: float, damping: float = 0.0) -> None:
+        """Each user counts by their number of events to the power of minus `damping`."""
         super().__init__()
+        self.damping = damping
         self.n_users, self.n_items, self.l2 = n_users, n_items, max(l2, 1e-3)
         for name in ("pairs", "neighbours"):
             self.register_buffer(name, torch.zeros(0, dtype=torch.long))
@@ -42,7 +43,9 @@ class ItemRegression(Stored):
 
         kept = liked.expand(len(users)) > 0
         log = Interactions.of_pairs(users[kept], items[kept], self.n_users, self.n_items)
-        arrays = np.ones(len(log), np.float32), log.items.cpu().numpy(), log.starts.cpu().numpy()
+        counts = log.starts.diff()[log.users].float() ** -self.damping
+        entries = (counts / counts.mean()).sqrt().cpu().numpy()
+        arrays = entries, log.items.cpu().numpy(), log.starts.cpu().numpy()
         matrix = sparse.csr_array(arrays, shape=(self.n_users, self.n_items))
         gram = (matrix.T @ matrix).tocsr()
         average = log.items.bincount(minlength=self.n_items) / (self.n_users - 1)

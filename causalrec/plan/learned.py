@@ -137,7 +137,8 @@ class LearnedCall:
         return self._on_history("GraphConvolution", (user, item), (self._dim,), depth)
 
     def _ease(self, user: Value, item: Value) -> Value:
-        ridge = (("l2", float(self.options.get("l2", RIDGE))),)
+        ridge: tuple[tuple[str, object], ...] = (("l2", float(self.options.get("l2", RIDGE))),)
+        ridge += (("damping", self.options["damping"]),) if "damping" in self.options else ()
         return self._on_history("ItemRegression", (user, item), (), ridge, trained=False)
 
     def _on_history(

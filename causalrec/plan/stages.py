@@ -89,12 +89,12 @@ class StageLowering:
                 layers = [each for each in updates if each in self.terms.layers_named(term.only)]
                 if others:
                     raise Refusal("a lookahead takes one set of rows", hint="use on random")
-                if not layers:
+                if not any(self._is_read(name) for name in term.only):
                     raise Refusal(
                         "no weight or label of this stage reads what this lookahead is for",
                         hint="name a let that another term uses after weight or to",
                     )
-            if (rows, summand.value) not in outer:
+            if layers and (rows, summand.value) not in outer:
                 outer[rows, summand.value] = self._objective(
                     "lookahead_loss", _Group(rows), [summand]
                 )
@@ -105,6 +105,10 @@ class StageLowering:
                 warmup = round(self._number("warmup", 0, options))
                 lr = self._number("lr", 0, options)
                 updates[layer] = Update(layer, lr, l2, outer[rows, summand.value], warmup)
+
+    def _is_read(self, name: tree.Name) -> bool:
+        inner = (term for term in self.written.terms if not term.lookahead)
+        return any(name in self.lowerer.graph.walk(term) for term in inner)
 
     def _objective(self, wish: str, group: _Group, summands: list[Summand]) -> Objective:
         doc = f"The loss of {ROWS_IN_WORDS[group.rows]}."

@@ -103,7 +103,7 @@ class Terms:
             return weight, None
         body = bare(from_row(weight))
         if body not in self._weights:
-            self._weights[body] = self._weight_methods(body, f"the weight of {cite(term)}")
+            self._weights[body] = self._weight_methods(body, f"the weight `{show(term.weight)}`")
         method, clipped = self._weights[body]
         return invoke(method), Weight(method, clipped, trained_layers(loss))
 

@@ -71,6 +71,7 @@ _ACCEPTS: dict[str, Accepts] = {
     **dict.fromkeys(("lowest", "highest"), Takes.BOUND),
     "layers": WHOLE,
     "l2": NOT_NEGATIVE,
+    "damping": NOT_NEGATIVE,
     "p": POSITIVE,
     "sd": SPREAD,
     "model": Takes.MODEL,

@@ -16,6 +16,7 @@ from causalrec.plan import Plan, RowSet, build_plan
 from causalrec.plan.ir import Method
 from causalrec.plan.tunes import Tunable, at_middle, tunables, with_values
 from causalrec.resolve.graph import Graph
+from causalrec.schema import CLICK
 from causalrec.serve import Fit, Runnable
 from causalrec.train.batches import whole_set
 from causalrec.train.data import TrainingData
@@ -23,7 +24,7 @@ from causalrec.train.judges import as_floats
 from causalrec.train.tables import Tables, check_not_copied, check_variation
 from causalrec.train.trainer import Round, Trained, Trainer
 from causalrec.train.tuning import Values, search, usual_trials
-from causalrec.train.validation import CLICK, Judges, choose_judges, choose_validation
+from causalrec.train.validation import Judges, choose_judges, choose_validation
 
 Progress = Callable[[str, Round], None]
 """Told the name of the run that is under way, such as "trial 2 of 6", after each of its rounds."""
@@ -79,7 +80,9 @@ class Fitting:
 
     def _fit(self, graph: Graph, plan: Plan, data: TrainingData) -> Runnable:
         space = [each for each in tunables(graph) if not each.served]
-        validation = choose_validation(plan, self.tables, data, self.seed)
+        validation = choose_validation(
+            graph, self.tables, data.log, self.seed, trains_on_random=RowSet.RANDOM in plan.row_sets
+        )
         trial_data, judges = data, None
         if validation:
             if validation.is_held_back:

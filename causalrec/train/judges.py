@@ -151,7 +151,9 @@ class CatalogueJudge(Judge):
 
     def score(self, runnable: Runnable) -> Score:
         served, data = runnable.plan.served, self.data
-        top, _ = top_items(runnable, served, self.requests, data.items, LIST_LENGTH, data.interactions)
+        top, _ = top_items(
+            runnable, served, self.requests, data.items, LIST_LENGTH, data.interactions
+        )
         listed = top.cpu().numpy()[self.lists]
         hits = (listed == self.items[:, None]) & (listed > 0)
         return _mean(hits @ self.discounts[: hits.shape[1]] / self.ideal, self.weights)

@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
-from causalrec.layers import Embedding
+from causalrec.layers import Bias, Embedding, Intercept, Linear
 
 MOMENTUM, MEMORY, EPSILON = 0.85, 0.99, 1e-10
 DENSE_LR, DENSE_L2 = 0.2, 0.1
 """A network's weights are shared by every row, so they want smaller steps and a weaker prior."""
+BIAS_L2 = 0.4
+"""One number for each id overfits less than a vector does."""
+INTERCEPT_LR = 3.0
+"""Until the intercept has found its level, every other parameter is pulled towards it."""
 
 
 @dataclass(eq=False)
@@ -93,15 +97,20 @@ def slots_of(layer: nn.Module, lr: float, l2: float, feature_l2: float) -> Itera
     """Intercepts go unpenalised, and the rows of an id's features take `feature_l2` times more."""
     for module in layer.modules():
         if isinstance(module, Embedding):
-            by_row: Tensor | float = l2
+            own = l2 * BIAS_L2 if isinstance(module, Bias) else l2
+            by_row: Tensor | float = own
             if len(module.sizes) > 1 and feature_l2 != 1:
-                by_row = torch.full_like(module.weight[:, :1].detach(), l2 * feature_l2)
-                by_row[: module.sizes[0]] = l2
+                by_row = torch.full_like(module.weight[:, :1].detach(), own * feature_l2)
+                by_row[: module.sizes[0]] = own
             yield Slot(module.weight, lr, by_row, module)
             continue
         for parameter in module.parameters(recurse=False):
-            if parameter.ndim < 2:
-                yield Slot(parameter, lr if module is layer else lr * DENSE_LR, 0.0)
+            if isinstance(module, Intercept):
+                yield Slot(parameter, lr * INTERCEPT_LR, 0.0)
             else:
-                is_small = parameter.numel() <= 64
-                yield Slot(parameter, lr if is_small else lr * DENSE_LR, l2 * DENSE_L2)
+                rate = (
+                    lr
+                    if isinstance(layer, Linear) and layer.affine.out_features == 1
+                    else lr * DENSE_LR
+                )
+                yield Slot(parameter, rate, l2 * DENSE_L2 if parameter.ndim > 1 else 0.0)

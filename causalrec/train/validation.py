@@ -7,9 +7,11 @@ from torch import Tensor
 
 from causalrec import metrics
 from causalrec.encode import Rows
-from causalrec.plan import Plan, RowSet
+from causalrec.encode.calls import Calls
+from causalrec.metrics.splits import Split
+from causalrec.plan import Plan
 from causalrec.resolve.graph import Contrast, Graph
-from causalrec.schema import propensity_input
+from causalrec.schema import CLICK, propensity_input
 from causalrec.serve import inputs_of
 from causalrec.syntax import tree
 from causalrec.tables import Table
@@ -27,7 +29,6 @@ from causalrec.train.tables import Tables
 
 HELD_SHARE, MOST_HELD_ROWS, FEWEST_HELD_ROWS = 0.1, 50_000, 20
 MOST_RANKED_CELLS = 5 * 10**7
-CLICK = "click"
 
 
 @dataclass(frozen=True)
@@ -51,22 +52,21 @@ class Judges:
 
 
 def choose_validation(
-    plan: Plan, tables: Tables, data: TrainingData, seed: int
+    graph: Graph, tables: Tables, log: Rows, seed: int, *, trains_on_random: bool
 ) -> Validation | None:
+    """`log` holds the id codes of the log's rows. None if they are too few to hold any back."""
     if tables.valid is not None:
-        return Validation(
-            tables, tables.valid, f"the {len(tables.valid):,} rows of {tables.valid.name}"
-        )
+        source = f"the {len(tables.valid):,} rows of {tables.valid.name}"
+        return Validation(tables, tables.valid, source)
     random = tables.random
-    if random is not None and RowSet.RANDOM not in plan.row_sets:
-        source = f"the {len(random):,} rows of random traffic"
-        return Validation(tables, random, source)
+    if random is not None and not trains_on_random:
+        return Validation(tables, random, f"the {len(random):,} rows of random traffic")
     if random is not None and len(random) >= 2 * FEWEST_HELD_ROWS:
         kept, held = metrics.random_split(len(random), 0.5, seed)
         source = f"{len(held):,} rows held back from the random traffic"
         training = replace(tables, random=random.take(kept))
         return Validation(training, random.take(held), source, is_held_back=True)
-    (kept, held), how = _split_log(plan, tables.log, data.log, seed)
+    (kept, held), how = _split_log(graph, tables.log, log, seed)
     if len(held) < FEWEST_HELD_ROWS:
         return None
     training = replace(tables, log=tables.log.take(kept))
@@ -87,7 +87,9 @@ def choose_judges(plan: Plan, validation: Validation, data: TrainingData) -> Jud
     )
     by_query = None
     if label and all(map(rows.has, inputs_of(served.method))):
-        by_query = _query_judge(plan, rows, _labels(graph, label, rows, validation), weights, data, bool(weighting))
+        by_query = _query_judge(
+            plan, rows, _labels(graph, label, rows, validation), weights, data, bool(weighting)
+        )
     judge = by_query
     if (
         plan.likelihood
@@ -104,12 +106,9 @@ def choose_judges(plan: Plan, validation: Validation, data: TrainingData) -> Jud
     return Judges(judge, by_query, f"{judge.metric} on {validation.source}{weighting}")
 
 
-def _split_log(
-    plan: Plan, log: Table, rows: Rows, seed: int
-) -> tuple[tuple[np.ndarray, np.ndarray], str]:
-    graph = plan.graph
+def _split_log(graph: Graph, log: Table, rows: Rows, seed: int) -> tuple[Split, str]:
     share = min(HELD_SHARE, MOST_HELD_ROWS / len(log))
-    if column := _forecast_column(plan):
+    if column := _forecast_column(graph):
         return metrics.temporal_split(
             log.times(column), share
         ), "latest rows held back from the log"
@@ -123,18 +122,12 @@ def _split_log(
     return metrics.per_user_split(users, share, seed, items=items), how
 
 
-def _forecast_column(plan: Plan) -> str | None:
+def _forecast_column(graph: Graph) -> str | None:
     """The time column, if the served query looks past the log's last stage."""
-    graph = plan.graph
-    for call in (
-        graph.derived[name] for name in inputs_of(plan.served.method) if name in graph.derived
-    ):
-        if call.function != "popularity":
-            for node in graph.nodes_read(call):
-                over = next(
-                    c for c in graph.nodes[node].columns if isinstance(c, tree.Call)
-                ).keywords["over"]
-                return over.text if isinstance(over, tree.Name) else getattr(over, "value", None)
+    calls = Calls(graph)
+    for part in graph.walk(graph.queries[0].expr):
+        if isinstance(part, tree.Call) and part.function in ("forecast", "last"):
+            return calls.time_column(calls.popularity_behind(part))
     return None
 
 
@@ -145,7 +138,7 @@ def _corrects(graph: Graph) -> bool:
 
 
 def _weights(plan: Plan, rows: Rows, data: TrainingData) -> tuple[Floats, str]:
-    if not _corrects(plan.graph) or _forecast_column(plan):
+    if not _corrects(plan.graph) or _forecast_column(plan.graph):
         return np.ones(len(rows)), ""
     propensity = propensity_input(plan.graph.selection or "")
     if rows.has(propensity):

@@ -232,11 +232,11 @@ class LearnedCall:
 def class_count(kind: InputType) -> int:
     if isinstance(kind, Category):
         return kind.size - 1
-    if isinstance(kind, Number) and kind.discrete:
+    if isinstance(kind, Number):
         return len(kind.levels)
     raise Refusal(
-        "a categorical distribution needs a node with few distinct values",
-        hint="use normal(...), or bin the column with bucket(column, 10)",
+        "a categorical distribution needs a node of one column",
+        hint="declare each column as a node of its own",
     )
 
 

@@ -27,7 +27,7 @@ from causalrec.plan.statistics import Rows, WeightedRows, statistic
 from causalrec.plan.tunes import tunables
 from causalrec.resolve import estimand_of, functions
 from causalrec.resolve.graph import Graph
-from causalrec.schema import BINARY, Category, Number, Record, Schema, Vector
+from causalrec.schema import BINARY, Category, Record, Schema, Vector
 from causalrec.syntax import show, tree
 
 
@@ -215,9 +215,6 @@ class Lowerer:
     def _learned(self, call: tree.Call, site: Site) -> Value:
         """Quoted text in the first place names the function, as in module("name", x)."""
         options = {key: self.number(expr) for key, expr in call.keywords.items()}
-        modelled = self.builder.schema.types.get(site.classes or "")
-        if isinstance(modelled, Number) and not modelled.discrete:
-            options.setdefault("out", len(modelled.levels))
         first = self._text(call.positional[0]) if call.positional else None
         learned = LearnedCall(self.builder, site, call.function, options, self.dim, label=first)
         fed = replace(site, whole=False, classes=None)

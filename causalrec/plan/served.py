@@ -1,17 +1,15 @@
 """The methods that answer queries, at full strength or less."""
 
-import math
 from collections.abc import Collection
 from dataclasses import replace
 
 from causalrec.plan.algebra import ONE, apply, from_row, inlined, product, total
+from causalrec.plan.distributions import fan_out
 from causalrec.plan.errors import BeyondCompiler, Refusal, at
 from causalrec.plan.ir import (
-    Apply,
     Attribute,
     Input,
     Layer,
-    Learned,
     Value,
     bare,
     invoke,
@@ -45,10 +43,10 @@ def served(lowerer: Lowerer, query: Query) -> Served:
                 "this score would depend on which other rows are scored with it",
                 hint="give each statistic that it reads on=log",
             )
-        fan_out = _fan_out(body)
-        if fan_out > MOST_FAN_OUT:
+        cost = fan_out(body)
+        if cost > MOST_FAN_OUT:
             raise BeyondCompiler(
-                f"this query averages over {fan_out:,} combinations of values for each row",
+                f"this query averages over {cost:,} combinations of values for each row",
                 hint="merge some mediators, or leave them out of the graph",
             )
     name = None if query.name == SERVED else tree.Name(query.name)
@@ -58,7 +56,7 @@ def served(lowerer: Lowerer, query: Query) -> Served:
     else:
         method = lowerer.builder.method("forward", doc, body, exact=True)
     outcome = query.estimands[0].outcome if query.estimands else None
-    return Served(method, fan_out, outcome, _on_outcome_scale(lowerer, query))
+    return Served(method, cost, outcome, _on_outcome_scale(lowerer, query))
 
 
 def adjustable(lowerer: Lowerer, full: Served, trained: Collection[Layer]) -> Served | None:
@@ -112,18 +110,3 @@ def _on_outcome_scale(lowerer: Lowerer, query: Query) -> bool:
         and all(isinstance(each, Expectation) and not each.before_link for each in query.estimands)
         and not any(isinstance(part, tree.Call) and part.function == "ranking" for part in parts)
     )
-
-
-def _fan_out(body: Value) -> int:
-    """How many values one row becomes. An average that no row takes part in costs nothing."""
-    widest: dict[object, int] = {}
-    for part in walk(body):
-        if is_call(part, "average") and variables(part):
-            draws = part.arguments[0]
-            assert isinstance(draws, Apply | Learned)
-            options = dict(draws.options)
-            known = dict(draws.layer.part.options) if isinstance(draws, Learned) else options
-            count = known.get("draws") or known["count"]
-            assert isinstance(count, int)
-            widest[options["depth"]] = max(count, widest.get(options["depth"], 1))
-    return math.prod(widest.values())

@@ -11,8 +11,6 @@ from causalrec.layers import Bias, Embedding, Intercept, Linear
 MOMENTUM, MEMORY, EPSILON = 0.85, 0.99, 1e-10
 DENSE_LR, DENSE_L2 = 0.2, 0.1
 """A network's weights are shared by every row, so they want smaller steps and a weaker prior."""
-BIAS_L2 = 0.4
-"""One number for each id overfits less than a vector does."""
 INTERCEPT_LR = 3.0
 """Until the intercept has found its level, every other parameter is pulled towards it."""
 
@@ -51,6 +49,17 @@ class Slot:
             self.reached |= gradient.any(1)
         gradient = gradient + self.l2 * self.parameter
         self.parameter.sub_(self._change(gradient, self.mean, self.square, self.steps, pace))
+
+    @torch.no_grad()
+    def note(self, count: int) -> None:
+        """Make the parameter's present value the `count`-th of a running average."""
+        self._average = (
+            self.parameter.clone() if count == 1 else self._average.lerp_(self.parameter, 1 / count)
+        )
+
+    @torch.no_grad()
+    def settle(self) -> None:
+        self.parameter.copy_(self._average)
 
     def rate(self, gradient: Tensor, pace: float) -> Tensor:
         """What the next step multiplies this gradient by, momentum aside."""
@@ -93,11 +102,13 @@ class Slot:
         return gradient.square().mean(1, keepdim=True) if self.table else gradient.square()
 
 
-def slots_of(layer: nn.Module, lr: float, l2: float, feature_l2: float) -> Iterator[Slot]:
+def slots_of(
+    layer: nn.Module, lr: float, l2: float, bias_l2: float, feature_l2: float
+) -> Iterator[Slot]:
     """Intercepts go unpenalised, and the rows of an id's features take `feature_l2` times more."""
     for module in layer.modules():
         if isinstance(module, Embedding):
-            own = l2 * BIAS_L2 if isinstance(module, Bias) else l2
+            own = bias_l2 if isinstance(module, Bias) else l2
             by_row: Tensor | float = own
             if len(module.sizes) > 1 and feature_l2 != 1:
                 by_row = torch.full_like(module.weight[:, :1].detach(), own * feature_l2)

@@ -21,6 +21,8 @@ from causalrec.train.negatives import NegativeSampler
 from causalrec.train.optimiser import Slot, slots_of
 
 FEWEST_STEPS_IN_A_ROUND = 10
+BIAS_L2, MOST_BIAS_L2 = 0.4, 3.0
+"""One number for each id overfits less than a vector, and no more in a dense log than a sparse."""
 UNLISTED = (RowSet.PAIRS, RowSet.UNLOGGED, RowSet.FACTORED)
 
 
@@ -74,9 +76,11 @@ class GradientSolver:
         self._meta: dict[Objective, list[tuple[Slot, int]]] = defaultdict(list)
         scales = self._weight_scales()
         for update in stage.updates:
-            l2 = update.l2 * scales.get(update.layer, 1.0)
+            scale, own = scales.get(update.layer, 1.0), update.layer.penalty or 1.0
+            bias_l2 = min(BIAS_L2 * update.l2, MOST_BIAS_L2 * own) * scale
+            module = runnable.layer(update.layer)
             for slot in slots_of(
-                runnable.layer(update.layer), update.lr, l2, runnable.plan.feature_l2
+                module, update.lr, update.l2 * scale, bias_l2, runnable.plan.feature_l2
             ):
                 if update.lookahead:
                     self._meta[update.lookahead].append((slot, update.warmup))
@@ -92,7 +96,16 @@ class GradientSolver:
     def advance(self, round_: int, pace: float) -> float:
         self.runnable.model.train()
         steps = min(self.round_steps, self.total_steps - round_ * self.round_steps)
-        loss = sum(self._take_step(pace) for _ in range(steps)) / steps
+        # Batches jostle the parameters, and the average of a round's later steps is far steadier.
+        is_noisy = self.steps_per_epoch > 1 and not self.stage.steps
+        averaged = [s for s in self._inner if is_noisy and not (s.table and s.table.sparse)]
+        loss = 0.0
+        for step in range(steps):
+            loss += self._take_step(pace) / steps
+            for slot in averaged if step >= steps // 2 else ():
+                slot.note(step - steps // 2 + 1)
+        for slot in averaged:
+            slot.settle()
         penalty = 0.0 if self._meta else sum(slot.penalty() for slot in self._inner)
         return (loss + penalty) / len(self.data.log)
 

@@ -15,7 +15,7 @@ from causalrec.train.observing import Observer
 from causalrec.train.solvers import Solver, solver_for
 from causalrec.train.sweep import sweep
 
-PLATEAU = 1e-3
+PLATEAU = 5e-4
 """A round that gains less than this share of the objective halves the step size."""
 SLOWEST_PACE = 1 / 10
 

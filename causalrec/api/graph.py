@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from torch import nn
 
     from causalrec.api.model import FittedModel
+    from causalrec.api.simulating import Simulation
     from causalrec.tables import TableSource
+    from causalrec.tables.table import FrameKind
 
 BACKENDS = ("torch",)
 
@@ -142,6 +144,25 @@ class CausalGraph:
         notes = (*graph.resolved.warnings, *found.diagnostics, *fit.notes)
         announce(notes, graph.resolved.source)
         return FittedModel(replace(fit, notes=notes), tables.log.kind)
+
+    def simulate(
+        self,
+        rows: int | None = None,
+        *,
+        users: int | None = None,
+        items: int | None = None,
+        seed: int = 0,
+        bias: float = 1.0,
+        log: TableSource | None = None,
+        columns: Mapping[str, str] | None = None,
+        frames: FrameKind = "pandas",
+    ) -> Simulation:
+        """Tables from a random world with this graph. A log gives the columns' types."""
+        from causalrec.api.simulating import simulate, world_of
+        from causalrec.simulate import Sizes
+
+        graph = self.with_overrides(columns).resolved
+        return simulate(world_of(graph, Sizes.of(rows, users, items), seed, bias, log), frames)
 
     def identified(self) -> Identification:
         """The verdicts, or a `GraphError` if a query cannot be answered."""

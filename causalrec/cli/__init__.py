@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from causalrec.cli import compiling, fitting, serving
+from causalrec.cli import compiling, fitting, serving, simulating
 from causalrec.cli.reporting import reported
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     serving.evaluate,
     fitting.compare,
     fitting.split,
+    simulating.simulate,
     compiling.graphs,
 ):
     app.command()(reported(command))

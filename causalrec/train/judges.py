@@ -27,6 +27,10 @@ class Score:
     value: float
     influence: Floats
 
+    @property
+    def error(self) -> float:
+        return float(np.linalg.norm(self.influence))
+
     def errors_below(self, other: "Score") -> float:
         """By how many standard errors of the paired difference this score is the lower one."""
         error = float(np.linalg.norm(self.influence - other.influence))

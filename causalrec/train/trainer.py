@@ -139,7 +139,7 @@ class _Stopping:
         self.stale = self.worse = 0
 
     def accepts(self, score: Score) -> bool:
-        if self.best is None or score.value > self.best.value:
+        if self.best is None or score.value > self.best.value + 0.01 * self.best.error:
             self.best, self.stale, self.worse = score, 0, 0
             return True
         self.stale += 1

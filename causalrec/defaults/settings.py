@@ -34,7 +34,7 @@ def default_settings(structure: Structure) -> str:
         "patience": 4,
     }
     if any(isinstance(schema.types.get(node or ""), Record) for node in (graph.user, graph.item)):
-        settings["feature_l2"] = "tune(0.5, 50)"
+        settings["feature_l2"] = "tune(4, 150)"
     if is_ranked:
         settings["negatives"] = _rivals(graph, schema)
     lines = (f"{k} = {v}" for k, v in settings.items() if k not in graph.training.settings)

@@ -9,6 +9,7 @@ from torch.nn import functional
 from causalrec.layers.features import Features
 
 MOST_CROSSED_ROWS = 2**24
+MOST_GATHERED_SLOTS = 16
 
 
 class Embedding(nn.Module):
@@ -29,7 +30,9 @@ class Embedding(nn.Module):
         if isinstance(value, Tensor):
             return self._rows(value)
         slots, weights = value
-        if self.twice_differentiable:  # embedding_bag is much faster, but has no second derivative
+        # embedding_bag never holds a vector for each slot, but trains several times more slowly,
+        # and has no second derivative.
+        if self.twice_differentiable or slots.shape[-1] <= MOST_GATHERED_SLOTS:
             return (self._rows(slots) * weights.unsqueeze(-1)).sum(-2)
         return functional.embedding_bag(
             slots.flatten(0, -2),

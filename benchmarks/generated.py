@@ -1,0 +1,53 @@
+"""Logs with planted selection bias, shaped like the public rating sets."""
+
+import numpy as np
+import pandas as pd
+
+
+def rated_songs(
+    users: int, items: int, per_user: float, seed: int, tested_users: float = 0.35
+) -> dict[str, pd.DataFrame]:
+    """People rate what they know and feel strongly about, and some rate ten random items too.
+
+    The shares of each rating, in the log and at random, are close to those of Yahoo! R3. The random
+    ratings are cut 5/5/90 into `random`, `valid` and `test`.
+    """
+    rng = np.random.default_rng(seed)
+    strengths = 0.5 * 0.8 ** np.arange(12)
+    match = (rng.normal(size=(users, 12)) * strengths) @ rng.normal(size=(12, items))
+    fame, generosity = rng.normal(size=items), rng.normal(size=(users, 1))
+    quality = 0.25 * fame + 0.25 * rng.normal(size=items)
+    liking = match + quality + 0.6 * generosity + rng.normal(size=(users, items))
+    ratings = 1 + np.searchsorted(np.quantile(liking, [0.526, 0.768, 0.912, 0.974]), liking)
+    keenness = np.log([1, 0.8, 1.4, 2.6, 8])[ratings - 1]
+    counts = np.minimum(10 + rng.lognormal(np.log(per_user - 10) - 0.7, 1.2, users), items / 3)
+    order = np.argsort(-(1.2 * fame + 0.4 * match + keenness + rng.gumbel(size=liking.shape)))
+    user, place = np.nonzero(np.arange(items) < counts[:, None].astype(int))
+    tables = {"log": _table(user, order[user, place], ratings)}
+    tested = np.repeat(rng.permutation(users)[: int(tested_users * users)], 10)
+    return tables | cut(_table(tested, rng.integers(items, size=len(tested)), ratings), rng)
+
+
+def planted_selection(ratings: pd.DataFrame, seed: int) -> dict[str, pd.DataFrame]:
+    """A fair fifth of real ratings, and a log of the others that favours high ones and popular items."""
+    rng = np.random.default_rng(seed)
+    ratings = ratings.assign(click=(ratings.rating >= 5).astype(int))
+    counts = ratings.groupby("item_id").item_id.transform("size").to_numpy()
+    is_fair = rng.random(len(ratings)) < 0.2
+    chance = np.array([0.1, 0.1, 0.15, 0.3, 0.8])[ratings.rating - 1] * (counts / 150) ** 0.3
+    log = ratings[~is_fair & (rng.random(len(ratings)) < chance)]
+    return {"log": log} | cut(ratings[is_fair], rng)
+
+
+def cut(fair: pd.DataFrame, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+    rows = np.split(rng.permutation(len(fair)), [len(fair) // 20, len(fair) // 10])
+    return {
+        name: fair.iloc[part] for name, part in zip(("random", "valid", "test"), rows, strict=True)
+    }
+
+
+def _table(users: np.ndarray, items: np.ndarray, ratings: np.ndarray) -> pd.DataFrame:
+    rating = ratings[users, items]
+    return pd.DataFrame(
+        {"user_id": users, "item_id": items, "rating": rating, "click": 1 * (rating >= 4)}
+    )

@@ -13,6 +13,7 @@ from causalrec.api.report import Report
 from causalrec.diagnostics import DataError, Diagnostic, GraphError, UsageError, did_you_mean
 from causalrec.identify import Identification, identify
 from causalrec.resolve import resolve, with_columns, with_settings
+from causalrec.resolve.graph import SERVED
 from causalrec.resources import shipped_graphs
 from causalrec.schema import Schema
 from causalrec.syntax import parse as parse_program
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
     from causalrec.api.model import FittedModel
     from causalrec.api.simulating import Simulation
+    from causalrec.sensitivity import Sensitivity
     from causalrec.tables import TableSource
     from causalrec.tables.table import FrameKind
 
@@ -163,6 +165,27 @@ class CausalGraph:
 
         graph = self.with_overrides(columns).resolved
         return simulate(world_of(graph, Sizes.of(rows, users, items), seed, bias, log), frames)
+
+    def sensitivity(
+        self,
+        log: TableSource,
+        query: str = SERVED,
+        *,
+        join: TableSource | Sequence[TableSource] = (),
+        columns: Mapping[str, str] | None = None,
+        seed: int = 0,
+    ) -> Sensitivity:
+        """How strong a hidden confounder would have to be to overturn a backdoor answer."""
+        from causalrec.api.reading import read_for_fit
+        from causalrec.sensitivity import analyse, question_of
+
+        check_seed(seed)
+        graph = self.with_overrides(columns).resolved
+        question = question_of(graph, identify(graph), query)
+        tables = read_for_fit(log, None, None, join)
+        found = analyse(graph, question, tables.log, list(tables.joins), seed)
+        announce(found.notes)
+        return found
 
     def identified(self) -> Identification:
         """The verdicts, or a `GraphError` if a query cannot be answered."""

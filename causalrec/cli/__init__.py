@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from causalrec.cli import compiling, fitting, serving, simulating
+from causalrec.cli import compiling, fitting, probing, serving, simulating
 from causalrec.cli.reporting import reported
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for command in (
     fitting.compare,
     fitting.split,
     simulating.simulate,
+    probing.sensitivity,
     compiling.graphs,
 ):
     app.command()(reported(command))

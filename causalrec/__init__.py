@@ -8,6 +8,7 @@ from causalrec.diagnostics import CausalrecError, DataError, GraphError, UsageEr
 if TYPE_CHECKING:
     from causalrec.api.comparing import compare
     from causalrec.api.graph import CausalGraph, load, parse
+    from causalrec.api.looping import loop
     from causalrec.api.model import FittedModel, load_run
     from causalrec.api.shipped import list_graphs
     from causalrec.api.splitting import split
@@ -21,6 +22,7 @@ _HOMES = {
     "FittedModel": "api.model",
     "load_run": "api.model",
     "compare": "api.comparing",
+    "loop": "api.looping",
     "list_graphs": "api.shipped",
     "split": "api.splitting",
     "read_table": "tables",
@@ -37,6 +39,7 @@ __all__ = [
     "list_graphs",
     "load",
     "load_run",
+    "loop",
     "parse",
     "read_table",
     "split",

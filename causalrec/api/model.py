@@ -12,6 +12,7 @@ import torch
 
 from causalrec.api.notes import announce
 from causalrec.api.reading import read
+from causalrec.api.simulating import Simulation, simulate, world_like
 from causalrec.diagnostics import Diagnostic, UsageError
 from causalrec.evaluate import Evaluation, Protocol, evaluate, in_standard_order
 from causalrec.evaluate.strengths import StrengthSweep
@@ -120,6 +121,10 @@ class FittedModel:
         table = in_standard_order(read(test, "the test table"))
         self._announce_unseen(table, ("user", "item"))
         return StrengthSweep({each: evaluate(fit, table, protocol) for each, fit in fits.items()})
+
+    def simulate(self, rows: int | None = None, *, seed: int = 0, bias: float = 1.0) -> Simulation:
+        """A look-alike of the log, with its ids, drawn from the fitted mechanisms."""
+        return simulate(world_like(self.fit, rows, seed, bias), self._frames)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         save_fit(self.fit, Path(folder).expanduser(), overwrite=overwrite)

@@ -27,6 +27,9 @@ from causalrec.tables.table import FrameKind
 if TYPE_CHECKING:
     pass
 
+if TYPE_CHECKING:
+    from causalrec.serve import Fit
+
 TABLES = ("log", "random", "valid", "test")
 STRONGEST_BIAS = 10
 
@@ -95,6 +98,13 @@ def world_of(graph: Graph, sizes: Sizes, seed: int, bias: float, log: TableSourc
         return World(graph, learn_marginals(graph, read(log, "the log")), sizes, seed, bias)
     marginals, notes = assume_marginals(graph)
     return World(graph, marginals, sizes, seed, bias, notes)
+
+
+def world_like(fit: Fit, rows: int | None, seed: int, bias: float) -> World:
+    from causalrec.simulate.lookalike import lookalike
+
+    _check(seed, bias)
+    return lookalike(fit, rows, seed, bias)
 
 
 def simulate(world: World, frames: FrameKind) -> Simulation:

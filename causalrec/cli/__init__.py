@@ -28,6 +28,7 @@ for command in (
     fitting.compare,
     fitting.split,
     simulating.simulate,
+    simulating.loop,
     probing.sensitivity,
     compiling.graphs,
 ):

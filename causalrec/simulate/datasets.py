@@ -79,7 +79,7 @@ def logged_rows(
     batches: list[tuple[Draw, Array]] = []
     pairs, found, offered = np.zeros(0, int), 0, 0
     for draw in _offers(world, count, is_distinct):
-        kept = np.flatnonzero(_passes(draw, world.reading.filters))
+        kept = np.flatnonzero(passes(draw, world.reading.filters))
         if is_distinct:
             kept = _new_pairs(draw, kept, pairs)[: count - found]
             pairs = np.concatenate([pairs, _pairs(draw)[kept]])
@@ -119,10 +119,10 @@ def _offers(world: World, count: int, is_distinct: bool) -> Iterator[Draw]:
 
 
 def _is_steered(world: World) -> bool:
-    return any(map(world.graph.parents, world.reading.ids))
+    return any(map(world.steers, world.reading.ids))
 
 
-def _passes(draw: Draw, filters: tuple[str, ...]) -> Array:
+def passes(draw: Draw, filters: tuple[str, ...]) -> Array:
     passes = np.ones(draw.shape, bool)
     for node in filters:
         passes &= draw.spread_out(draw[node])[:, 0] == 1
@@ -156,7 +156,7 @@ def _valid(world: World, logged: Array) -> dict[str, Array]:
     if not outcomes:
         return _fair(world, "valid", count)[1]
     rows, columns = _fair(world, "valid", int(3 * count / world.filter_rate))
-    clicked = np.flatnonzero(_passes(as_served(rows), outcomes))
+    clicked = np.flatnonzero(passes(as_served(rows), outcomes))
     kept = _new_pairs(rows, clicked, logged)[:count]
     return {name: cells[kept] for name, cells in columns.items()}
 

@@ -90,7 +90,7 @@ class Draw:
         if side is None:
             return self.uniform((node, purpose), width)
         normals = self.world.populations[side].normals((node, purpose), width)
-        return ndtr(look_up(normals, self._owner_of(node)))
+        return ndtr(look_up(normals, self.owner_of(node)))
 
     def uniform(self, name: object, width: int = 1) -> Array:
         def draw() -> Array:
@@ -117,8 +117,11 @@ class Draw:
         def choose() -> Array:
             if side in self.picks:
                 return self.picks[side]
-            if not (self.world.graph.parents(side) and self.bias):
+            if not (self.world.steers(side) and self.bias):
                 return self.anyone(side)
+            if (events := self.world.populations[side].events) is not None:
+                weights = np.cumsum(events**self.bias)
+                return np.searchsorted(weights, weights[-1] * self.uniform((side, "choice")))
             slate = self._slate(side)
             chances = softmax(self._pull(side, slate), 0)
             chosen = (chances.cumsum(0) < self.uniform((side, "choice"))).sum(0, keepdims=True)
@@ -130,7 +133,8 @@ class Draw:
     def chance_of_pick(self, side: str) -> Array:
         """How likely the policy was to choose the id in `picks`, given the row's other causes."""
         parents, owners = self.world.graph.parents(side), self.world.reading.owners
-        if all(owners.get(each) == side for each in parents):
+        is_recorded = self.world.populations[side].events is not None
+        if is_recorded or all(owners.get(each) == side for each in parents):
             return constant(1)
         rivals = np.exp(self._pull(side, self._slate(side)[1:])).sum(0)
         own = np.exp(self._pull(side, self.picks[side]))
@@ -145,7 +149,7 @@ class Draw:
         about = node or (None if bound is call else subject_of(call))
         spread = min(self.bias, 1) if about and reading.leads_to_owner(about) else 1
         shares = self.world.populations[side].shares(stages, spread)
-        codes = self._owner_of(node) if node else self[side]
+        codes = self.owner_of(node) if node else self[side]
         if bound is call:
             return shares[codes, (self.times * stages).astype(int) if stages > 1 else 0]
         last, before = shares[codes, -1], shares[codes, max(0, stages - 2)]
@@ -171,12 +175,12 @@ class Draw:
         push = 0.3 * pooled(RandomFunction(self.world.seed, node).network(others))
         if call.function == "popularity":
             return self.popularity(call, node) * np.exp(push)
-        traits = look_up(self.world.populations[subject_of(call)].traits, self._owner_of(node))
+        traits = look_up(self.world.populations[subject_of(call)].traits, self.owner_of(node))
         own = np.sqrt(1 - HISTORY_LIKENESS**2) * ndtri(self.noise(node, RANK))
         spread = min(self.bias, 1) if reading.leads_to_owner(node) else 1
         return spread * (HISTORY_LIKENESS * traits + own) + push
 
-    def _owner_of(self, node: str) -> Array:
+    def owner_of(self, node: str) -> Array:
         reading = self.world.reading
         side = reading.owners[node]
         return self[side] if node == side or reading.follows_owner(node) else self.pick(side)

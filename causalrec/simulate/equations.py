@@ -150,7 +150,7 @@ class Equation:
     @cached_property
     def _offset(self) -> Array | float:
         """The intercept that gives a coin its rate. A filter's rate must fill the log."""
-        if self._is_exact or not self._is_coin:
+        if not self._needs_offset:
             return 0.0
         world = self.world
         if self.node in world.reading.filters:
@@ -166,6 +166,10 @@ class Equation:
         return float(
             brentq(lambda c: (is_open * Coin().chance(swing + c)).mean() - rate, -reach, reach)
         )
+
+    @property
+    def _needs_offset(self) -> bool:
+        return self._is_coin and not self._is_exact
 
     @property
     def _rate(self) -> float:

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import expit, ndtr, ndtri, softmax
 
-from causalrec.simulate.arrays import Array, side_by_side
+from causalrec.simulate.arrays import Array, side_by_side, total
 from causalrec.simulate.marginals import Marginal
 
 
@@ -54,6 +54,37 @@ class Normal(Link):
 
     def mean(self, score: Array, noise: Array) -> Array:
         return score
+
+
+@dataclass(frozen=True)
+class Rounded(Normal):
+    """A normal, moved to the nearest of the ascending `levels`."""
+
+    levels: Array
+
+    def value(self, score: Array, noise: Array) -> Array:
+        halfway = (self.levels[1:] + self.levels[:-1]) / 2
+        return self.levels[np.searchsorted(halfway, super().value(score, noise))]
+
+    def mean(self, score: Array, noise: Array) -> Array:
+        return self.value(score, noise)
+
+
+@dataclass(frozen=True)
+class Classes(Link):
+    """The score ends in a logit for each of the `levels`, taken in ascending order."""
+
+    levels: Array
+
+    def value(self, score: Array, noise: Array) -> Array:
+        places = (self._chances(score).cumsum(-1) < noise).sum(-1, keepdims=True)
+        return np.sort(self.levels)[places.clip(max=len(self.levels) - 1)]
+
+    def likelihood(self, score: Array, value: Array) -> Array:
+        return total(self._chances(score) * (np.sort(self.levels) == value))
+
+    def _chances(self, score: Array) -> Array:
+        return softmax(score[..., -len(self.levels) :], -1)
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,15 @@ STAGE_DRIFT = 0.15
 
 @dataclass(eq=False)
 class Population:
-    """`traits` decide who likes what, and `levels` how active or popular each one is."""
+    """`traits` decide who likes what, and `levels` how active or popular each one is.
+
+    `events` are the ids' counts in a real log, where the world imitates one.
+    """
 
     node: str
     labels: Array
     seed: int
+    events: Array | None = None
     _tables: dict[object, Array] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -30,7 +34,10 @@ class Population:
 
     @property
     def levels(self) -> Array:
-        return self.normals("level")
+        if self.events is None:
+            return self.normals("level")
+        logs = np.log(self.events)
+        return np.append(logs - logs.mean(), 0)[:, None]
 
     def normals(self, name: object, width: int = 1) -> Array:
         if (name, width) not in self._tables:

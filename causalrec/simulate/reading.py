@@ -136,13 +136,13 @@ class Reading:
     def _place(self, node: str) -> None:
         graph, parents = self.graph, self.graph.parents(node)
         sides = {self.owners.get(parent) for parent in parents}
+        is_plain = graph.nodes[node].role is Role.OBSERVED and node not in self.positions
         if node in self.ids:
             self.owners[node] = node
         elif call := self.derived(node):
             self.owners[node] = subject_of(call)
-        elif graph.nodes[node].role is Role.OBSERVED and len(sides) == 1:
-            if (side := sides.pop()) and node not in self.positions:
-                self.owners[node] = side
+        elif is_plain and len(sides) == 1 and (side := sides.pop()):
+            self.owners[node] = side
 
         latents = [parent for parent in parents if self.is_latent(parent)]
         mechanism = graph.mechanisms.get(node)

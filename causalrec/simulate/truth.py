@@ -138,7 +138,7 @@ class Truth(Scope):
         return np.asarray(world.traffic.spread_out(world.traffic[node]).mean(0))
 
     def _by_distinct_rows(self, values: Values, average: Callable[[Draw, Values], Array]) -> Array:
-        """Every row meets the same stratified replicates, so that the truth is smooth in the row."""
+        """Every row meets the same stratified replicates, so the truth is smooth in the row."""
         varying = [self.draw.spread_out(v) for v in values.values() if v.ndim > 1]
         keys = np.hstack([np.zeros((*self.draw.shape, 1)), *varying])
         _, firsts, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)

@@ -1,4 +1,4 @@
-"""A structural causal model with random weights, drawn from a graph's roles, edges and mechanisms."""
+"""A structural model with random weights, drawn from a graph's roles, edges and mechanisms."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -60,6 +60,11 @@ class World:
         """Rows in which every user and every item is as likely as any other."""
         draw = self.draw(stream, rows)
         return replace(draw, picks={side: draw.anyone(side) for side in self.reading.ids})
+
+    def steers(self, side: str) -> bool:
+        """Whether some users, or some items, are offered more often than others."""
+        is_recorded = self.populations[side].events is not None and not self.reading.filters
+        return is_recorded or bool(self.graph.parents(side))
 
     def with_pairs(self, draw: Draw, pairs: Array) -> Draw:
         """`pairs` counts through the items of each user in turn."""

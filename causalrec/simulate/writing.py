@@ -14,6 +14,7 @@ from causalrec.simulate.draw import Draw
 from causalrec.simulate.marginals import Marginal
 from causalrec.simulate.population import RANK, look_up
 from causalrec.simulate.types import drawn_columns, labelled
+from causalrec.simulate.world import World
 from causalrec.syntax import show, tree
 
 FIRST_SECOND, SECONDS = 1_704_067_200, 100 * 86_400
@@ -84,9 +85,9 @@ class Writer:
         return marginal.at(0.8 * traits[..., [place % RANK]] + 0.6 * noise)
 
     def _write_times(self) -> None:
-        for call in self.world.reading.bound_calls():
-            if (name := column_name(call.keywords.get("over", call))) is not None:
-                self.sheet.put(name, timestamps(self._flat(self.draw.times)))
+        for name in time_columns(self.world):
+            seconds = (self._flat(self.draw.times) * SECONDS).astype(np.int64)
+            self.sheet.put(name, FIRST_SECOND + seconds)
 
     def _write_what_histories_count(self) -> None:
         """`history(U, genre)` needs a genre, which is a property of what the user met."""
@@ -126,8 +127,9 @@ def _precedence(node: Node, column: tree.Expr) -> tuple[bool, bool, int]:
     return node.role in (Role.USER, Role.ITEM), not is_plain, len(set(columns_in(column)))
 
 
-def timestamps(times: Array) -> Array:
-    return FIRST_SECOND + (times * SECONDS).astype(np.int64)
+def time_columns(world: World) -> list[str]:
+    names = (column_name(call.keywords.get("over", call)) for call in world.reading.bound_calls())
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def table_of(columns: Mapping[str, Array]) -> pa.Table:

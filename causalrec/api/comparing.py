@@ -6,7 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from torch import nn
 
-from causalrec.api.graph import CausalGraph, check_fit_options, check_seed, load, parse
+from causalrec.api.graph import (
+    CausalGraph,
+    backend_named,
+    check_fit_options,
+    check_seed,
+    load,
+    parse,
+)
 from causalrec.api.model import check_device, cutoffs
 from causalrec.api.notes import announce
 from causalrec.api.overrides import share_out
@@ -82,6 +89,7 @@ def compare(
                 device,
                 lambda run, round_: show(f"{name}, seed {seed}, {run}", round_),
                 modules,
+                backend_named(backend),
             ).run()
 
         comparison = Contest(

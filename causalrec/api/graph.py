@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from causalrec.sensitivity import Sensitivity
     from causalrec.tables import TableSource
     from causalrec.tables.table import FrameKind
+    from causalrec.train import Backend
 
-BACKENDS = ("torch",)
+BACKENDS = ("torch", "pyro")
 
 
 class CausalGraph:
@@ -92,8 +93,9 @@ class CausalGraph:
     ) -> str:
         """The source of a module with a class `Model`. Each `tune` takes its middle value."""
         from causalrec.defaults import complete
-        from causalrec.emit import emit_torch
+        from causalrec.emit import EMITTERS
         from causalrec.plan import build_plan
+        from causalrec.plan.bayesian import without_em
         from causalrec.plan.tunes import at_middle
 
         _check_backend(backend)
@@ -101,7 +103,8 @@ class CausalGraph:
         schema, notes = self._schema(log, random, join)
         completed = complete(graph, schema)
         announce((*graph.warnings, *found.diagnostics, *notes, *completed.warnings), graph.source)
-        return emit_torch(build_plan(at_middle(completed.graph), schema))
+        graph = without_em(completed.graph, schema) if backend == "pyro" else completed.graph
+        return EMITTERS[backend](build_plan(at_middle(graph), schema))
 
     def render(self, format: str = "svg") -> bytes:
         """The picture as svg, png, pdf or dot, with the served query marked on it."""
@@ -142,7 +145,8 @@ class CausalGraph:
         check_device(device)
         tables = read_for_fit(log, random, valid, join)
         with shown_progress(progress) as show:
-            fit = Fitting(graph.resolved, found, tables, trials, seed, device, show, modules).run()
+            options = (trials, seed, device, show, modules, backend_named(backend))
+            fit = Fitting(graph.resolved, found, tables, *options).run()
         notes = (*graph.resolved.warnings, *found.diagnostics, *fit.notes)
         announce(notes, graph.resolved.source)
         return FittedModel(replace(fit, notes=notes), tables.log.kind)
@@ -252,6 +256,17 @@ def check_fit_options(backend: str, trials: int | None, seed: int) -> None:
     if trials is not None and trials < 1:
         raise UsageError(f"trials must be at least 1, not {trials}")
     check_seed(seed)
+
+
+def backend_named(name: str) -> Backend:
+    if name == "pyro":
+        from causalrec.bayes import PyroBackend
+
+        return PyroBackend()
+
+    from causalrec.train import Backend
+
+    return Backend()
 
 
 def check_seed(seed: int) -> None:

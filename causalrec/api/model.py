@@ -57,10 +57,15 @@ class FittedModel:
     def notes(self) -> tuple[Diagnostic, ...]:
         return self.fit.notes
 
-    def predict(self, rows: TableSource, query: str = SERVED, *, strength: float = 1) -> Any:
-        """The rows in their order, plus `score`. `strength` is the share of the correction."""
+    def predict(
+        self, rows: TableSource, query: str = SERVED, *, strength: float = 1, interval: float = 0.9
+    ) -> Any:
+        """The rows in their order, plus `score`. `strength` is the share of the correction.
+
+        A model fitted with Pyro adds `low` and `high`, which hold `interval` of the posterior.
+        """
         table = read(rows, "the table")
-        scored = predictions(self.fit.at_strength(strength, query), table, query)
+        scored = predictions(self.fit.at_strength(strength, query), table, query, interval)
         self._announce_unseen(table, ("user", "item"))
         return table.like(scored)
 

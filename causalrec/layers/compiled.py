@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from causalrec.layers.backbones import Supplied
 from causalrec.layers.features import Features
+from causalrec.layers.posterior import Posterior
 
 UNSEEN = 0
 """The code of an unseen or missing category. A trained table holds its mean row there."""
@@ -23,6 +24,7 @@ class Compiled(nn.Module):
         super().__init__()
         self.epoch = 0
         self.strength = 1.0
+        self.posterior: Posterior | None = None
         self._snapshots: list[Compiled] = []  # in a list, so that it is not a submodule
         self.register_buffer("_origin", torch.zeros(()), persistent=False)
 

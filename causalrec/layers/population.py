@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from causalrec.layers.draws import Weighted, to_depth
 from causalrec.layers.features import Features
-from causalrec.layers.representatives import representatives, strata_edges
+from causalrec.layers.representatives import effective_rows, representatives, strata_edges
 
 
 class Stored(nn.Module):
@@ -62,6 +62,7 @@ class Population(Stored):
         if columns:
             keys, strata = self._key(columns).unique(return_inverse=True)
             self.register_buffer("keys", keys)
+        self.effective_rows = effective_rows(values, strata, weights)
         chosen, self.weights = representatives(values, strata, weights, self.draws)
         for place, value in enumerate(values):
             parts = value._asdict() if isinstance(value, Features) else {"values": value}

@@ -48,6 +48,20 @@ def representatives(
     return chosen.gather(1, used), mass.gather(1, used).float()
 
 
+def effective_rows(
+    values: Sequence[Tensor | Features], strata: Tensor | None, weights: Tensor | None
+) -> Tensor:
+    """How many unweighted rows each line of `representatives` is worth, as a column."""
+    rows = values[0].slots if isinstance(values[0], Features) else values[0]
+    weights = torch.ones(len(rows), device=rows.device) if weights is None else weights
+    powers = torch.stack([weights, weights.square()], 1).double()
+    sums = powers.sum(0, keepdim=True)
+    if strata is not None:
+        by_stratum = sums.new_zeros(int(strata.max()) + 1, 2).index_add_(0, strata, powers)
+        sums = torch.cat([by_stratum, sums])
+    return (sums[:, :1].square() / sums[:, 1:]).float()
+
+
 def _choose(points: Tensor, weights: Tensor, groups: Tensor, draws: int) -> tuple[Tensor, Tensor]:
     count, splits = int(groups.max()) + 1, draws.bit_length() - 1
     if (kinds := _few_kinds(points, draws)) is not None:

@@ -79,6 +79,7 @@ def _build(graph: Graph, schema: Schema) -> Plan:
                 ]
             )
         ),
+        mechanisms=lowerer.models.mechanisms,
         queries=queries,
         adjustable=weaker,
         stages=stages,

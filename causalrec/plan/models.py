@@ -51,6 +51,13 @@ class Models:
                 self._models[factor] = self._build(factor, statement)
         return self._models[factor]
 
+    @property
+    def mechanisms(self) -> dict[Method, Factor]:
+        """The method that gives each distribution's argument."""
+        models = ((f, m) for f, m in self._models.items() if isinstance(m, Distribution))
+        calls = ((factor, bare(model.parameter)) for factor, model in models)
+        return {call.method: factor for factor, call in calls if isinstance(call, Invoke)}
+
     def is_built(self, factor: Factor) -> bool:
         return factor in self._models
 

@@ -15,9 +15,13 @@ MODULE_ATTRIBUTES = frozenset(
     register_load_state_dict_pre_hook register_module register_parameter
     register_state_dict_post_hook register_state_dict_pre_hook requires_grad_ set_extra_state
     set_submodule share_memory sizes smart_apply state_dict strength supply take_snapshot to
-    to_empty train training type unseen xpu zero_grad""".split()
+    to_empty train training type unseen xpu zero_grad
+    estimates guide mean_weights model posterior prior using""".split()
 )
-MODULE_GLOBALS = frozenset("""self torch nn layers super len float int list dim l""".split())
+MODULE_GLOBALS = frozenset(
+    """self torch nn layers super len float int list dim l
+    bayesian dist poutine pyro total_rows""".split()
+)
 
 
 class Namer:

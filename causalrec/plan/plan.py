@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from causalrec.plan.algebra import ONE
 from causalrec.plan.ir import Invoke, Layer, Method, Value, walk
+from causalrec.plan.structure import Factor
 from causalrec.plan.tunes import Tunable
 from causalrec.resolve.graph import SERVED, Graph
 from causalrec.schema import Schema
+from causalrec.syntax import tree
 
 
 class RowSet(StrEnum):
@@ -28,8 +31,13 @@ class RowSet(StrEnum):
 
 @dataclass(frozen=True)
 class Summand:
+    """`value` comes from `term`, whose `label` and `weight` are part of it."""
+
     comment: str
     value: Value
+    term: tree.Term | None = None
+    label: Value | None = None
+    weight: Value = ONE
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +166,7 @@ class Plan:
     layers: tuple[Layer, ...]
     ranges: Mapping[str, Tunable]
     methods: tuple[Method, ...]
+    mechanisms: Mapping[Method, Factor]
     queries: Mapping[str, Served]
     adjustable: Served | None
     stages: tuple[Stage, ...]

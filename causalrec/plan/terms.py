@@ -1,7 +1,7 @@
 """One `fit` or `minimize`, as losses on sets of rows that can be listed."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from causalrec.plan.algebra import ONE, ZERO, apply, from_row, hold, inlined, product, total
 from causalrec.plan.closed_form import over_all_pairs
@@ -53,7 +53,8 @@ class Terms:
 
     def lower(self, term: tree.Term, ahead: Collection[Layer]) -> LoweredTerm:
         """`ahead` are the layers that a lookahead trains through this term's weight and label."""
-        loss = self._loss(term, ahead)
+        label = hold(self.lowerer.closed(term.label, Site("label")), ahead) if term.label else None
+        loss = self._loss(term, label)
         if isinstance(loss.type, Vector):
             raise Refusal(
                 "a loss must be one number for each row", hint="use sqnorm(...) or norm(...)"
@@ -70,16 +71,17 @@ class Terms:
         )
         weight, described = self._weight(term, ahead, loss, rows)
         summands = [
-            summand
+            (source, replace(summand, term=term, label=label, weight=product(weight, each.weight)))
             for each in rows
-            for summand in self._on(product(weight, each.weight, loss), each.rows, cite(term))
+            for source, summand in self._on(
+                product(weight, each.weight, loss), each.rows, cite(term)
+            )
         ]
         return LoweredTerm(tuple(summands), described)
 
-    def _loss(self, term: tree.Term, ahead: Collection[Layer]) -> Value:
+    def _loss(self, term: tree.Term, label: Value | None) -> Value:
         if term.verb == "minimize":
             return self.lowerer.closed(term.subject, Site("penalty"))
-        label = hold(self.lowerer.closed(term.label, Site("label")), ahead) if term.label else None
         models = self.lowerer.distributions(term.subject, Site("head"))
         return total(self._fit(model, label or self.lowerer.own_label(model)) for model in models)
 

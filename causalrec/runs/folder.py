@@ -16,8 +16,10 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from causalrec.diagnostics import DataError, Source
+from causalrec.emit import emit_pyro
 from causalrec.encode import Encoder
 from causalrec.layers import Interactions
+from causalrec.layers.posterior import Posterior
 from causalrec.plan import build_plan
 from causalrec.resolve import resolve
 from causalrec.serve import Fit, Runnable
@@ -30,7 +32,7 @@ MANIFEST, GRAPH, WEIGHTS, LOG = (
     "weights.safetensors",
     "log.safetensors",
 )
-READABLE_COPY = "model.py"
+READABLE_COPY, POSTERIOR = "model.py", "posterior.safetensors"
 _RESTORE = "restore the folder, or fit again"
 
 
@@ -95,6 +97,11 @@ def load_fit(
     except RuntimeError:
         message = f"the weights in {folder} do not fit the model that this version writes"
         raise DataError(message, "fit again, or use the version that saved the run") from None
+    if POSTERIOR in manifest["files"]:
+        # Both back ends print the same queries, so the PyTorch module serves without Pyro.
+        runnable = replace(runnable, source=emit_pyro(runnable.plan)).with_posterior(
+            Posterior.from_flattened(load_file(folder / POSTERIOR, device))
+        )
     log, schema = load_file(folder / LOG, device), encoder.schema
     seen = Interactions(log["seen"], schema.users + 1, schema.items + 1) if "seen" in log else None
     return Fit(runnable, encoder, seen, log.get("item_counts"), manifest["fit"])
@@ -108,6 +115,8 @@ def _write(fit: Fit, folder: Path) -> None:
     save_file({name: value.cpu().contiguous() for name, value in weights.items()}, folder / WEIGHTS)
     log = {"seen": fit.seen.keys if fit.seen is not None else None, "item_counts": fit.item_counts}
     save_file({name: value.cpu() for name, value in log.items() if value is not None}, folder / LOG)
+    if posterior := fit.runnable.model.posterior:
+        save_file(posterior.flattened(), folder / POSTERIOR)
     manifest = {
         "format": FORMAT,
         "causalrec": metadata.version("causalrec"),
@@ -122,7 +131,7 @@ def _write(fit: Fit, folder: Path) -> None:
 def _keep_strangers(former: Path, fresh: Path) -> None:
     """Files that the user put into a run folder are not ours to lose."""
     for path in former.iterdir():
-        if not (fresh / path.name).exists():
+        if not (fresh / path.name).exists() and path.name != POSTERIOR:
             (shutil.copytree if path.is_dir() else shutil.copy2)(path, fresh / path.name)
 
 

@@ -10,6 +10,7 @@ from causalrec.diagnostics import DataError, UsageError, did_you_mean
 from causalrec.encode import Rows
 from causalrec.plan.plan import Served
 from causalrec.serve.fitted import Fit
+from causalrec.serve.intervals import bounds
 from causalrec.serve.running import inputs_of
 from causalrec.serve.scoring import score_rows, top_items
 from causalrec.tables import Table
@@ -40,13 +41,27 @@ def scores_of(fit: Fit, table: Table, served: Served) -> Tensor:
     return scores
 
 
-def predictions(fit: Fit, table: Table, query: str) -> pa.Table:
+def predictions(fit: Fit, table: Table, query: str, interval: float = 0.9) -> pa.Table:
+    """A model with a posterior also gives `low` and `high`, with this share of it between them."""
+    if not 0 < interval < 1:
+        raise UsageError(f"interval must be between 0 and 1, not {interval}")
+    served = query_named(fit, query)
+    scores = scores_of(fit, table, served)
+    result = _with_column(table.arrow, "score", scores)
+    if fit.runnable.model.posterior is None:
+        return result
+    rows = fit.encoder.encode(table, inputs_of(served.method)).to(fit.runnable.device)
+    low, high = bounds(fit.runnable, served, rows, interval).cpu()
+    result = _with_column(result, "low", low.minimum(scores))
+    return _with_column(result, "high", high.maximum(scores))
+
+
+def _with_column(table: pa.Table, name: str, values: Tensor) -> pa.Table:
     """An existing `score` column is kept, as `score_1` or the next free name."""
-    scores = pa.array(scores_of(fit, table, query_named(fit, query)).numpy())
-    names = table.arrow.column_names
-    spare = next(f"score_{n}" for n in range(1, len(names) + 2) if f"score_{n}" not in names)
-    renamed = table.arrow.rename_columns([spare if name == "score" else name for name in names])
-    return renamed.append_column("score", scores)
+    names = table.column_names
+    spare = next(f"{name}_{n}" for n in range(1, len(names) + 2) if f"{name}_{n}" not in names)
+    renamed = table.rename_columns([spare if each == name else each for each in names])
+    return renamed.append_column(name, pa.array(values.numpy()))
 
 
 def requests_of(fit: Fit, table: Table | None, served: Served) -> Rows:

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from causalrec.diagnostics import UsageError
-from causalrec.emit import constructor_arguments, emit_torch
+from causalrec.emit import EMITTERS, constructor_arguments
 from causalrec.encode import Rows
 from causalrec.layers import Compiled
+from causalrec.layers.posterior import Posterior
 from causalrec.plan import Plan
 from causalrec.plan.ir import ONCE, SHARE, Free, Input, Layer, Method
 
@@ -29,6 +30,7 @@ class Runnable:
         plan: Plan,
         device: torch.device | str = "cpu",
         modules: Mapping[str, nn.Module] | None = None,
+        backend: str = "torch",
     ) -> "Runnable":
         for layer in (each for each in plan.layers if each.part.kind == "Supplied"):
             if (wanted := layer.part.arguments[0]) not in (modules or {}):
@@ -36,7 +38,7 @@ class Runnable:
                     f"the graph uses a module of your own named {wanted}",
                     f"pass it from Python, as in modules={{{wanted!r}: your_module}}",
                 )
-        source = emit_torch(plan)
+        source = EMITTERS[backend](plan)
         name = f"<causalrec model {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
         linecache.cache[name] = (len(source), None, source.splitlines(True), name)  # for tracebacks
         namespace: dict[str, Any] = {"__name__": "causalrec_model"}
@@ -64,6 +66,10 @@ class Runnable:
         layers = {layer.name for layer in self.plan.layers}
         self.model.load_state_dict({k: v for k, v in weights.items() if k.split(".")[0] in layers})
         self.model.eval()
+
+    def with_posterior(self, posterior: Posterior | None) -> "Runnable":
+        self.model.posterior = posterior
+        return self
 
     def set_attributes(self, values: Mapping[str, float]) -> None:
         for name, value in values.items():

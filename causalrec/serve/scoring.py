@@ -21,7 +21,7 @@ def score_rows(runnable: Runnable, served: Served, rows: Rows) -> Tensor:
     runnable.model.eval()
     places = None
     if served.fan_out > 1:
-        rows, places = _distinct(rows, served.method)
+        rows, places = distinct_rows(rows, served.method)
     size = max(1, CELLS // (NETWORK_COST * served.fan_out))
     chunks = (rows.take(slice(start, start + size)) for start in range(0, len(rows), size))
     scores = torch.cat([runnable.on(served.method, chunk) for chunk in chunks] or [torch.zeros(0)])
@@ -88,7 +88,7 @@ def _as_column(value: Tensor | Features) -> Tensor | Features:
     return value[:, None]
 
 
-def _distinct(rows: Rows, method: Method) -> tuple[Rows, Tensor]:
+def distinct_rows(rows: Rows, method: Method) -> tuple[Rows, Tensor]:
     """Rows that differ in what the method reads, and each row's place among them."""
     key = torch.zeros(len(rows), dtype=torch.long, device=rows.device)
     for each in method.parameters:

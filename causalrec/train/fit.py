@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from causalrec.plan.tunes import Tunable, at_middle, tunables, with_values
 from causalrec.resolve.graph import Graph
 from causalrec.schema import CLICK
 from causalrec.serve import Fit, Runnable
+from causalrec.train.backend import Backend
 from causalrec.train.batches import whole_set
 from causalrec.train.data import TrainingData
 from causalrec.train.judges import as_floats
@@ -40,6 +42,7 @@ class Fitting:
     device: str = "cpu"
     progress: Progress = lambda name, round_: None
     modules: Mapping[str, torch.nn.Module] | None = None
+    backend: Backend = field(default_factory=Backend)
     _notes: list[Diagnostic] = field(default_factory=list)
     _record: dict[str, object] = field(default_factory=dict)
 
@@ -55,18 +58,20 @@ class Fitting:
         completed = complete(self.graph, encoder.schema)
         self._notes += [*encoder.notes, *completed.warnings, *self._unclicked_rows()]
         self._record = {
+            "backend": self.backend.name,
             "seed": self.seed,
             "data": tables.fingerprints(),
             "estimator": completed.estimator or "the graph's own steps",
         }
-        plan = build_plan(at_middle(completed.graph), encoder.schema)
+        graph = self.backend.adapted(completed.graph, encoder.schema)
+        plan = build_plan(at_middle(graph), encoder.schema)
         data = tables.encode(encoder, plan, self.device)
         if tables.random is not None and RowSet.RANDOM not in plan.row_sets:
             self._notes.append(
                 Diagnostic("note", "this graph does not train on the random traffic")
             )
         with torch.random.fork_rng(devices=[] if self.device == "cpu" else None):
-            runnable = self._fit(completed.graph, plan, data)
+            runnable = self._fit(graph, plan, data)
             self._record["weights"] = list(_weight_reports(runnable, data))
         rows = [each for each in (data.log, data.random) if each is not None]
         counts = (
@@ -128,14 +133,15 @@ class Fitting:
     def _trainer(self, graph: Graph, values: Values, data: TrainingData, name: str) -> Trainer:
         plan = build_plan(with_values(graph, values), data.encoder.schema)
         torch.manual_seed(self.seed)
-        return Trainer(self._build(plan), data, lambda round_: self.progress(name, round_))
+        return Trainer(self._build(plan), data, partial(self.progress, name), self.backend.solver)
 
     def _build(self, plan: Plan) -> Runnable:
-        return Runnable.build(plan, self.device, self.modules)
+        return Runnable.build(plan, self.device, self.modules, self.backend.name)
 
     def _finish(self, trained: Trained, values: Values, swept: dict[str, float]) -> Runnable:
         """The model of the graph with every value written out, which is what a run folder holds."""
         plan = trained.runnable.plan
+        posterior = self.backend.posterior(trained)
         trained.observer.prepare(*plan.methods)
         served = {each: swept.get(name, each.middle) for name, each in plan.ranges.items()}
         self._record["values"] = {each.name: value for each, value in (values | served).items()}
@@ -144,10 +150,10 @@ class Fitting:
         if trained.unfinished:
             self._warn("training was still improving when it reached its limit", "raise epochs")
         if not served:
-            return trained.runnable
+            return trained.runnable.with_posterior(posterior)
         runnable = self._build(build_plan(with_values(plan.graph, served), plan.schema))
         runnable.load(trained.runnable.model.state_dict())
-        return runnable
+        return runnable.with_posterior(posterior)
 
     def _check_needs(self) -> None:
         graph, node = self.graph, self.graph.selection

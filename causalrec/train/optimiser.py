@@ -1,16 +1,17 @@
 """Adam with the L2 penalty in its gradient, touching only the rows that a sparse gradient holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
 
-from causalrec.layers import Bias, Embedding, Intercept, Linear
+from causalrec.layers import Embedding, Intercept, Linear
+from causalrec.layers.penalties import Penalty
 
 MOMENTUM, MEMORY, EPSILON = 0.85, 0.99, 1e-10
-DENSE_LR, DENSE_L2 = 0.2, 0.1
-"""A network's weights are shared by every row, so they want smaller steps and a weaker prior."""
+DENSE_LR = 0.2
+"""A network's weights are shared by every row, so they want smaller steps."""
 INTERCEPT_LR = 3.0
 """Until the intercept has found its level, every other parameter is pulled towards it."""
 
@@ -102,26 +103,12 @@ class Slot:
         return gradient.square().mean(1, keepdim=True) if self.table else gradient.square()
 
 
-def slots_of(
-    layer: nn.Module, lr: float, l2: float, bias_l2: float, feature_l2: float
-) -> Iterator[Slot]:
-    """Intercepts go unpenalised, and the rows of an id's features take `feature_l2` times more."""
-    for module in layer.modules():
-        if isinstance(module, Embedding):
-            own = bias_l2 if isinstance(module, Bias) else l2
-            by_row: Tensor | float = own
-            if len(module.sizes) > 1 and feature_l2 != 1:
-                by_row = torch.full_like(module.weight[:, :1].detach(), own * feature_l2)
-                by_row[: module.sizes[0]] = own
-            yield Slot(module.weight, lr, by_row, module)
-            continue
-        for parameter in module.parameters(recurse=False):
-            if isinstance(module, Intercept):
-                yield Slot(parameter, lr * INTERCEPT_LR, 0.0)
-            else:
-                rate = (
-                    lr
-                    if isinstance(layer, Linear) and layer.affine.out_features == 1
-                    else lr * DENSE_LR
-                )
-                yield Slot(parameter, rate, l2 * DENSE_L2 if parameter.ndim > 1 else 0.0)
+def slots_of(layer: nn.Module, lr: float, penalties: Iterable[Penalty]) -> Iterator[Slot]:
+    is_shallow = isinstance(layer, Linear) and layer.affine.out_features == 1
+    for each in penalties:
+        if isinstance(each.owner, Embedding):
+            yield Slot(each.parameter, lr, each.l2, each.owner)
+        elif isinstance(each.owner, Intercept):
+            yield Slot(each.parameter, lr * INTERCEPT_LR, each.l2)
+        else:
+            yield Slot(each.parameter, lr if is_shallow else lr * DENSE_LR, each.l2)

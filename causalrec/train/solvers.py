@@ -10,6 +10,7 @@ from torch import Tensor
 
 from causalrec.diagnostics import DataError
 from causalrec.layers import Embedding
+from causalrec.layers.penalties import penalties
 from causalrec.plan import RowSet
 from causalrec.plan.ir import Free, Input, Layer
 from causalrec.plan.plan import Objective, Stage
@@ -21,8 +22,6 @@ from causalrec.train.negatives import NegativeSampler
 from causalrec.train.optimiser import Slot, slots_of
 
 FEWEST_STEPS_IN_A_ROUND = 10
-BIAS_L2, MOST_BIAS_L2 = 0.4, 3.0
-"""One number for each id overfits less than a vector, and no more in a dense log than a sparse."""
 UNLISTED = (RowSet.PAIRS, RowSet.UNLOGGED, RowSet.FACTORED)
 
 
@@ -74,14 +73,12 @@ class GradientSolver:
         self._negatives = NegativeSampler(runnable, data)
         self._inner: list[Slot] = []
         self._meta: dict[Objective, list[tuple[Slot, int]]] = defaultdict(list)
-        scales = self._weight_scales()
+        self.mean_weights = self._weight_scales()
         for update in stage.updates:
-            scale, own = scales.get(update.layer, 1.0), update.layer.penalty or 1.0
-            bias_l2 = min(BIAS_L2 * update.l2, MOST_BIAS_L2 * own) * scale
+            scale, own = self.mean_weights.get(update.layer, 1.0), update.layer.penalty or 1.0
             module = runnable.layer(update.layer)
-            for slot in slots_of(
-                module, update.lr, update.l2 * scale, bias_l2, runnable.plan.feature_l2
-            ):
+            shared_out = penalties(module, update.l2, own, runnable.plan.feature_l2, scale)
+            for slot in slots_of(module, update.lr, shared_out):
                 if update.lookahead:
                     self._meta[update.lookahead].append((slot, update.warmup))
                 else:
@@ -150,12 +147,14 @@ class GradientSolver:
             slot.step(gradient, pace)
         return torch.stack(outer).sum()
 
-    def _loss(self, objective: Objective) -> Tensor:
+    def next_batch(self, objective: Objective) -> Batch:
         batch = next(self._streams[objective])
         if objective.rows is RowSet.SAMPLED:
-            batch = self._negatives.after(batch)
-        elif objective.rows is RowSet.RANKED:
-            batch = self._negatives.against(batch)
+            return self._negatives.after(batch)
+        return self._negatives.against(batch) if objective.rows is RowSet.RANKED else batch
+
+    def _loss(self, objective: Objective) -> Tensor:
+        batch = self.next_batch(objective)
         losses = self.runnable.call(objective.method, batch.read).expand(len(batch.rows))
         loss = (losses * batch.share).sum()
         if not loss.isfinite():

@@ -48,10 +48,14 @@ class Trained:
 
 class Trainer:
     def __init__(
-        self, runnable: Runnable, data: TrainingData, on_round: Callable[[Round], None]
+        self,
+        runnable: Runnable,
+        data: TrainingData,
+        on_round: Callable[[Round], None],
+        solver_for: Callable[[Runnable, Stage, TrainingData], Solver] = solver_for,
     ) -> None:
         self.runnable, self.plan, self.data = runnable, runnable.plan, data
-        self._on_round = on_round
+        self._on_round, self._solver_for = on_round, solver_for
         self.observer = Observer(self.runnable, data)
         self.result = Trained(self.runnable, self.observer)
         self._reached: dict[Embedding, Tensor] = {}
@@ -60,7 +64,7 @@ class Trainer:
         """Stop the last stage by `judge`, or after the same rounds as an earlier run."""
         for number, stage in enumerate(self.plan.stages, 1):
             self.observer.prepare(*self._methods(stage))
-            solver = solver_for(self.runnable, stage, self.data)
+            solver = self._solver_for(self.runnable, stage, self.data)
             is_last = number == len(self.plan.stages)
             paces = [each.pace for each in replay if each.stage == number] if is_last else []
             self._run(number, stage, solver, judge if is_last else None, paces)

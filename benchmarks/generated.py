@@ -1,7 +1,25 @@
-"""Logs with planted selection bias, shaped like the public rating sets."""
+"""Generated logs, shaped like the public ones."""
 
 import numpy as np
 import pandas as pd
+
+
+def clicks(users: int, items: int, rows: int, seed: int, skew: float = 0.8) -> pd.DataFrame:
+    """About this many distinct clicks, in random order. Each user follows three of 100 topics, and
+    an item's popularity falls with its rank to the power of `skew`.
+    """
+    rng = np.random.default_rng(seed)
+    topics, drawn = min(100, items // 10), int(rows * 1.3)
+    user = rng.choice(users, drawn, p=_shares(rng.lognormal(0, 0.8, users)))
+    topic = rng.integers(topics, size=(users, 3))[user, rng.integers(3, size=drawn)]
+    topic = np.where(rng.random(drawn) < 0.8, topic, rng.integers(topics, size=drawn))
+    rank = rng.choice(items // topics, drawn, p=_shares(np.arange(1, items // topics + 1) ** -skew))
+    pairs = rng.permutation(np.unique(user * items + rank * topics + topic))[:rows]
+    return pd.DataFrame({"user_id": pairs // items, "item_id": pairs % items})
+
+
+def _shares(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.sum()
 
 
 def rated_songs(
@@ -29,7 +47,7 @@ def rated_songs(
 
 
 def planted_selection(ratings: pd.DataFrame, seed: int) -> dict[str, pd.DataFrame]:
-    """A fair fifth of real ratings, and a log of the others that favours high ones and popular items."""
+    """A fair fifth of real ratings, and a log of the rest that favours the high and the popular."""
     rng = np.random.default_rng(seed)
     ratings = ratings.assign(click=(ratings.rating >= 5).astype(int))
     counts = ratings.groupby("item_id").item_id.transform("size").to_numpy()

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 
 from common import measure, movielens, print_table, public
 
-import causalrec
-
 CATALOGUE = ("hr@20", "recall@20", "ndcg@20")
 IMPLICIT = {"columns": {"Y": "logged(U, I)"}}
 ON_ADRESSA = ["naive", "popularity", "popularity_ease", "macr", "macr on lightgcn", "dice", "exmf"]
@@ -17,21 +15,15 @@ def adressa(seeds: int, only: list[str], backend: str, held_back: bool) -> None:
 
     def rows() -> Iterator[list[str]]:
         for name in only or ON_ADRESSA:
-            graph = with_lightgcn() if name == "macr on lightgcn" else name
-            options = IMPLICIT if name == "naive" else {}
+            graph, _, backbone = name.partition(" on ")
+            options = {"settings": {"match": f"{backbone}(U, I, unit=1)"}} if backbone else {}
+            options |= IMPLICIT if name == "naive" else {}
             yield [
                 f"`{name}`",
                 *measure(graph, tables, CATALOGUE, seeds, backend=backend, **options),
             ]
 
     print_table(["Graph", "HR@20", "Recall@20", "NDCG@20", "Seconds"], rows())
-
-
-def with_lightgcn() -> causalrec.CausalGraph:
-    lines = str(causalrec.load("macr")).splitlines()
-    return causalrec.parse(
-        "\n".join("K = lightgcn(U, I)" if x.startswith("K =") else x for x in lines)
-    )
 
 
 def impressions(seeds: int) -> None:

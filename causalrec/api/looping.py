@@ -14,8 +14,7 @@ from causalrec.api.simulating import world_of
 from causalrec.diagnostics import Diagnostic, UsageError
 from causalrec.evaluate.baselines import naive_text
 from causalrec.evaluate.text import aligned
-from causalrec.resolve.graph import SERVED
-from causalrec.serve import recommendations
+from causalrec.serve.results import best_items, requests_of
 from causalrec.simulate import Sizes
 from causalrec.simulate.arrays import Array
 from causalrec.simulate.feedback import Columns, Knowledge, Marketplace, Round
@@ -85,9 +84,8 @@ def loop(
         raise UsageError("a loop needs at least one graph, one round and one item in each list")
     truth = loaded[0] if world is None else _loaded(world)
     market = Marketplace(world_of(truth.resolved, Sizes.of(rows, users, items), seed, bias, None))
-    if rounds * k > market.world.sizes.items / 2:
-        message = f"{rounds} lists of {k} would use up most of the {market.world.sizes.items} items"
-        raise UsageError(message, "ask for fewer rounds, shorter lists or more items")
+    if k > market.world.sizes.items:
+        raise UsageError(f"lists of {k} need more than {market.world.sizes.items} items")
     contenders = _named(loaded, truth, settings)
     announce(market.notes, truth.resolved.source)
     with shown_progress(progress) as show:
@@ -146,16 +144,14 @@ class _Ranker:
             self.seed,
             progress=lambda _, round_: self.show(self.name, round_),
         ).run()
-        found = recommendations(fitted, None, self.k, SERVED)
-        users, items = (
-            _codes(found[column].to_pylist(), market.world.populations[side].labels)
-            for column, side in (
-                (fitted.encoder.user_column, market.user),
-                (fitted.encoder.item_column, market.item),
-            )
-        )
-        lists = np.full((market.world.sizes.users, self.k), -1)
-        lists[users, found["rank"].to_numpy() - 1] = items
+        served, encoder = fitted.runnable.plan.served, fitted.encoder
+        requests = requests_of(fitted, None, served)
+        # Lists may repeat an item. Using up the catalogue would otherwise hide the feedback.
+        found, _ = best_items(fitted, served, requests, self.k, skip_logged=False)
+        users = _codes(encoder.user_ids.to_pylist(), market.world.populations[market.user].labels)
+        items = _codes(encoder.item_ids.to_pylist(), market.world.populations[market.item].labels)
+        lists = np.full((market.world.sizes.users, found.shape[1]), -1)
+        lists[users] = np.append(-1, items)[found]
         return lists
 
     def _table(self, role: str, columns: Columns) -> Table:

@@ -56,7 +56,8 @@ def _check_varies(node: str, left: Floats, whole: Floats, question: Question) ->
 
 
 def _effect_given(design: Design, controls: Projection) -> Effect:
-    return Effect.of(*map(controls.residual, (design.treatment, design.outcome)), controls.rank)
+    treatment, outcome = map(controls.residual, (design.treatment, design.outcome))
+    return Effect.of(treatment, outcome, controls.rank)
 
 
 def _benchmark(design: Design, effect: Effect, node: str) -> Benchmark:

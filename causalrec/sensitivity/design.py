@@ -77,7 +77,7 @@ def _as_number(
     if isinstance(kind, Number):
         return cells(name).astype(float), "from 0 to 1" if kind.binary else "up by 1"
     if isinstance(kind, Category) and len(kind.labels) == 2:
-        return cells(name) - 1.0, 'from "{}" to "{}"'.format(*kind.labels)
+        return cells(name).astype(float) - 1, 'from "{}" to "{}"'.format(*kind.labels)
     hint = f"""compare one value with the rest, as in --column '{name}=column == "value"'"""
     raise DataError(f"{name} must be one number, or a category of two values", hint)
 

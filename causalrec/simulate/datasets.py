@@ -37,7 +37,13 @@ def draw_datasets(world: World) -> Datasets:
         log, logged = logged_rows(world, sizes.rows, notes)
         random = Writer(experiment(world, "random", sizes.random_rows)).columns(clicks=True)
         valid, test = _valid(world, logged), _test(world)
-    return Datasets(*map(table_of, (log, random, valid, test)), tuple(dict.fromkeys(notes)))
+    return Datasets(
+        table_of(log),
+        table_of(random),
+        table_of(valid),
+        table_of(test),
+        tuple(dict.fromkeys(notes)),
+    )
 
 
 @contextmanager
@@ -79,7 +85,7 @@ def logged_rows(
     batches: list[tuple[Draw, Array]] = []
     pairs, found, offered = np.zeros(0, int), 0, 0
     for draw in _offers(world, count, is_distinct):
-        kept = np.flatnonzero(passes(draw, world.reading.filters))
+        kept = np.flatnonzero(draw.passes(world.reading.filters))
         if is_distinct:
             kept = _new_pairs(draw, kept, pairs)[: count - found]
             pairs = np.concatenate([pairs, _pairs(draw)[kept]])
@@ -122,13 +128,6 @@ def _is_steered(world: World) -> bool:
     return any(map(world.steers, world.reading.ids))
 
 
-def passes(draw: Draw, filters: tuple[str, ...]) -> Array:
-    passes = np.ones(draw.shape, bool)
-    for node in filters:
-        passes &= draw.spread_out(draw[node])[:, 0] == 1
-    return passes
-
-
 def _pairs(draw: Draw) -> Array:
     users, items = (draw[side][:, 0] for side in draw.world.reading.ids)
     return users * draw.world.sizes.items + items
@@ -139,14 +138,15 @@ def _new_pairs(draw: Draw, rows: Array, taken: Array) -> Array:
     return rows[np.sort(firsts[~np.isin(pairs, taken)])]
 
 
-def _fair(world: World, stream: str, count: int) -> tuple[Draw, dict[str, Array]]:
-    """Rows for the served query, and their columns with the outcomes that it is about."""
+def _fair(world: World, stream: str, count: int) -> Draw:
+    """Rows for the served query, with the outcomes that it is about."""
     rows = experiment(world, stream, count, positions=False)
-    served = as_served(rows)
-    # A treatment set to `missing` keeps a value in the table, though the outcome never saw it.
-    unset = {node: rows[node] for node, value in served.do.items() if np.isnan(value).all()}
-    shown = served.setting({node: served[node] for node in world.graph.nodes} | unset)
-    return rows, Writer(shown).columns(clicks=True)
+    served, graph = as_served(rows), world.graph
+    # A treatment keeps its own value in the table if it was set to `missing`, or is read again.
+    read = graph.nodes_read(graph.queries[0].expr)
+    own = [node for node, value in served.do.items() if node in read or np.isnan(value).all()]
+    values = {node: (rows if node in own else served)[node] for node in graph.nodes}
+    return replace(served, do=values, direct_edges=True)
 
 
 def _valid(world: World, logged: Array) -> dict[str, Array]:
@@ -154,17 +154,15 @@ def _valid(world: World, logged: Array) -> dict[str, Array]:
     count = world.sizes.valid_rows
     outcomes = tuple(name for name, node in world.graph.nodes.items() if node.is_logged)
     if not outcomes:
-        return _fair(world, "valid", count)[1]
-    rows, columns = _fair(world, "valid", int(3 * count / world.filter_rate))
-    clicked = np.flatnonzero(passes(as_served(rows), outcomes))
-    kept = _new_pairs(rows, clicked, logged)[:count]
-    return {name: cells[kept] for name, cells in columns.items()}
+        return Writer(_fair(world, "valid", count)).columns()
+    rows = _fair(world, "valid", int(3 * count / world.filter_rate))
+    kept = _new_pairs(rows, np.flatnonzero(rows.passes(outcomes)), logged)[:count]
+    return {name: cells[kept] for name, cells in Writer(rows).columns(clicks=True).items()}
 
 
 def _test(world: World) -> dict[str, Array]:
-    rows, columns = _fair(world, "test", world.sizes.test_rows)
-    query = world.graph.queries[0].expr
-    truth = Truth(rows).of_query(query)
+    rows, query = _fair(world, "test", world.sizes.test_rows), world.graph.queries[0].expr
+    columns, truth = Writer(rows).columns(clicks=True), Truth(rows).of_query(query)
     if not np.isfinite(truth).all():
         hint = "guard its divisions and logarithms, or pass --log to learn realistic values"
         raise world.refusal("the served query has no finite value in some rows", query, hint)

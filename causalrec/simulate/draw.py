@@ -45,6 +45,7 @@ class Draw:
     time: Array | None = None
     direct_edges: bool = True
     stratified: bool = False
+    noises: dict[object, Array] = field(default_factory=dict, repr=False)
     _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, node: str) -> Array:
@@ -70,6 +71,13 @@ class Draw:
         if key not in self._known:
             self._known[key] = compute()
         return self._known[key]
+
+    def passes(self, filters: tuple[str, ...]) -> Array:
+        """Whether all of these nodes are 1, for each row."""
+        passes = np.ones(self.shape, bool)
+        for node in filters:
+            passes &= self.spread_out(self[node])[..., 0] == 1
+        return passes
 
     def spread_out(self, value: Array) -> Array:
         """With a row for each of the draw's, even if it is constant."""
@@ -103,7 +111,11 @@ class Draw:
                 drawn = chance.uniform(EDGE, 1 - EDGE, (count, width))
             return drawn.reshape(*self.shape, width)
 
-        return self.remembered(("uniform", name, width), draw)
+        if not self.stratified:
+            return self.remembered(("uniform", name, width), draw)
+        if (name, width) not in self.noises:  # shared, as replicates are used again and again
+            self.noises[name, width] = draw()
+        return self.noises[name, width]
 
     def anyone(self, side: str, width: int = 1) -> Array:
         """Ids drawn evenly."""

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 OUTCOME_LOGIT_SD, OTHER_LOGIT_SD = 2.5, 1.5
 OUTCOME_SIGNAL, OTHER_SIGNAL = 1.5, 1.0
+RANKER_HABITS = 2.0
+"""How much more the logging ranker goes by its favourites than by the user's match."""
 LATENT_NOISE = 0.3
 LATENT_CLASSES = Marginal.evenly(np.arange(3))
 SUREST_LOGIT = 30
@@ -119,6 +121,8 @@ class Equation:
             terms = function.vector(causes, interacts=False)
         elif self.node in reading.matched and not self._is_coin:
             terms = function.vector(causes, id_weight=0)
+        elif self.node in reading.positions:
+            terms = function.vector(causes, id_weight=RANKER_HABITS)
         else:
             terms = function.network(causes)
         return terms if len(self.marginals) > 1 else pooled(terms)
@@ -181,7 +185,8 @@ class Equation:
         is_outcome = self.world.graph.nodes[self.node].role is Role.OUTCOME
         if self._is_coin:
             return OUTCOME_LOGIT_SD if is_outcome else OTHER_LOGIT_SD
-        return OUTCOME_SIGNAL if is_outcome else OTHER_SIGNAL
+        is_sharp = is_outcome or self.node in self.world.reading.positions
+        return OUTCOME_SIGNAL if is_sharp else OTHER_SIGNAL
 
     @cached_property
     def _is_coin(self) -> bool:

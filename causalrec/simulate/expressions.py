@@ -31,7 +31,7 @@ def _divergence(first: Array, second: Array) -> Array:
 
 _OF_VECTORS: dict[str, Callable[..., Array]] = {
     "sqnorm": lambda x: total(x * x),
-    "norm": lambda x: np.sqrt(total(x * x)),
+    "norm": lambda x: np.sqrt(total(x * x) + TINY),  # the average id has no length
     "cosine": lambda a, b: total(a * b) / np.sqrt(total(a * a) * total(b * b) + TINY),
     "kl": _divergence,
 }

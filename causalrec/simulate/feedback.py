@@ -10,7 +10,7 @@ from causalrec.diagnostics import UsageError
 from causalrec.resolve.graph import Graph
 from causalrec.simulate.arrays import Array
 from causalrec.simulate.bindings import Sheet, columns_in, folded, is_position
-from causalrec.simulate.datasets import LAST_MOMENT, experiment, guarded, logged_rows, passes
+from causalrec.simulate.datasets import LAST_MOMENT, experiment, guarded, logged_rows
 from causalrec.simulate.draw import Draw
 from causalrec.simulate.truth import as_served
 from causalrec.simulate.world import World
@@ -144,5 +144,5 @@ class Marketplace:
         columns = Writer(draw).columns(propensity=1.0)
         for name in time_columns(self.world):
             columns[name] = columns[name] + number * SECONDS // 10
-        kept = passes(draw, self.world.reading.filters)
+        kept = draw.passes(self.world.reading.filters)
         return {name: cells[kept] for name, cells in columns.items()}

@@ -107,7 +107,7 @@ class Recorded(Equation):
         saved = saved.reshape(*codes.shape[:-1], -1)
         if isinstance(self.world.schema.types[self.node], Category):
             values = self.marginals[0].values
-            return values[(saved - 1).clip(0, len(values) - 1)]
+            return np.asarray(values[(saved - 1).clip(0, len(values) - 1)])
         return np.where(np.isnan(saved), np.median(self.marginals[0].values), saved)
 
     def expected(self, draw: Draw, *, gated: bool = True) -> Array:
@@ -181,7 +181,8 @@ class Fitted(Equation):
         """The node's value or, where the fit looks it up by id, that id."""
         world = self.world
         if not self._is_looked_up(name):
-            return draw[name]
+            is_set = name in draw.do  # C=0 sets every component
+            return draw[name] * np.ones(world.pilot[name].shape[-1] if is_set else 1)
         if name in world.reading.owners:
             return draw.owner_of(name)
         side = world.graph.user if world.schema.owners[name] == "user" else world.graph.item
@@ -197,7 +198,9 @@ class Fitted(Equation):
         if self._is_looked_up(name):
             return world.profile(name, value)
         if isinstance(world.schema.types.get(name), Category):
-            places = np.searchsorted(world.marginals[name][0].values, value[:, 0])
+            values = world.marginals[name][0].values
+            order = np.argsort(values)
+            places = order[np.searchsorted(values, value[:, 0], sorter=order) % len(order)]
             return torch.tensor(np.where(np.isnan(value[:, 0]), 0, places + 1), device=device)
         cells = value[:, 0] if value.shape[-1] == 1 else value
         return torch.tensor(cells, dtype=torch.float32, device=device)
@@ -247,8 +250,8 @@ def _nearer(world: World, wanted: Marginals) -> Marginals:
     """Moves each two-valued outcome's own rate, so that gates and selection leave the log's."""
     marginals, draw = dict(world.marginals), world.traffic
     kept = constant(1)
-    for node in world.reading.filters:
-        kept = kept * world.equations[node].expected(draw)
+    for name in world.reading.filters:
+        kept = kept * world.equations[name].expected(draw)
     for name, node in world.graph.nodes.items():
         if node.role is Role.OUTCOME and len(wanted[name]) == 1 and wanted[name][0].binary:
             logged = float((draw[name] * kept).mean() / draw.spread_out(kept).mean())
@@ -273,7 +276,7 @@ def _marginal(kind: InputType, column: tree.Expr) -> Marginal | None:
     """A run keeps no counts: only a number's levels, mean and spread, and a category's order."""
     if isinstance(kind, Category):
         if function_of(column) == "bucket":
-            return Marginal.evenly(10 * np.arange(1, len(kind.labels) + 1))
+            return Marginal.evenly(np.array(list(map(_inside, kind.labels))))
         by_rank = 1 / np.sqrt(np.arange(1, len(kind.labels) + 1))
         return replace(Marginal.category(kind.labels), shares=by_rank / by_rank.sum())
     if not isinstance(kind, Number):
@@ -286,3 +289,15 @@ def _marginal(kind: InputType, column: tree.Expr) -> Marginal | None:
     weights = minimize(lambda w: logsumexp(w @ moments) + 1e-6 * w @ w, np.zeros(2)).x
     marginal = Marginal(levels, softmax(weights @ moments))
     return marginal.from_the_top() if is_position(column) else marginal
+
+
+def _inside(bucket: str) -> float:
+    """A number in the bin labelled "up to 10", "10 to 25" or "over 25"."""
+    match bucket.split():
+        case ["up", "to", edge]:
+            return float(edge) - abs(float(edge)) / 10
+        case ["over", edge]:
+            return float(edge) + (abs(float(edge)) / 10 or 1)
+        case [low, "to", high]:
+            return (float(low) + float(high)) / 2
+    return 1.0

@@ -1,4 +1,4 @@
-"""`mean(x, by=, on=)` and its kin, taken over the world's whole population of pairs."""
+"""`mean(x, by=, on=)` and its kin, over a sample of the log or over all pairs."""
 
 from __future__ import annotations
 
@@ -15,11 +15,14 @@ if TYPE_CHECKING:
 
 def statistic(scope: Scope, call: tree.Call) -> Array:
     world = scope.draw.world
-    census = scope.on(world.census)
+    is_log = call.keywords.get("on") == tree.Name("log")
+    rows = world.traffic if is_log else world.census
     subject, by = next(iter(call.positional), tree.Number(1)), call.keywords.get("by")
 
     def of_all(expr: tree.Expr) -> Array:
-        return world.census.spread_out(census.value(expr))
+        values = rows.spread_out(scope.on(rows).value(expr))
+        # A mechanism cannot wait for filters that may depend on it.
+        return values[rows.passes(world.reading.filters)] if is_log and not scope.node else values
 
     def summary(function: str, values: tree.Expr, groups: tree.Expr | None) -> Array:
         keys, table = world.remembered(

@@ -15,7 +15,7 @@ from causalrec.syntax import tree
 
 Values = Mapping[str, Array]
 
-REPLICATES, MOST_REPLICATES = 256, 2**15
+REPLICATES, MOST_REPLICATES, MOST_BESIDE_IDS = 256, 2**15, 2**10
 BUDGET, CHUNK_CELLS = 2**22, 2**17
 ROWS_BY_REPLICATES = np.ones((1, 1, 1))
 
@@ -142,8 +142,9 @@ class Truth(Scope):
         varying = [self.draw.spread_out(v) for v in values.values() if v.ndim > 1]
         keys = np.hstack([np.zeros((*self.draw.shape, 1)), *varying])
         _, firsts, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        count = int(np.clip(BUDGET // len(firsts), REPLICATES, MOST_REPLICATES))
         world = self.draw.world
+        most = MOST_BESIDE_IDS if world.populations else MOST_REPLICATES
+        count = int(np.clip(BUDGET // len(firsts), REPLICATES, most))
         replicates = Draw(world, "truth", (1, count), world.bias, stratified=True)
         answers = [
             average(

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from causalrec.layers.functions import dot
 from causalrec.layers.interactions import Interactions
@@ -13,14 +14,19 @@ from causalrec.layers.population import Stored
 
 
 class GraphConvolution(Stored):
-    """Each vector is the mean of its own and of its neighbourhoods, out to `layers` steps."""
+    """Each vector is the mean of its own and of its neighbourhoods, out to `layers` steps.
+
+    An item's vector grows with its events. `unit` keeps only its direction.
+    """
 
     pairs: Tensor
 
-    def __init__(self, n_users: int, n_items: int, dim: int, layers: int = 2) -> None:
+    def __init__(
+        self, n_users: int, n_items: int, dim: int, layers: int = 2, unit: bool = False
+    ) -> None:
         super().__init__()
         self.users, self.items = Embedding(n_users, dim), Embedding(n_items, dim)
-        self.layers = layers
+        self.layers, self.unit = layers, unit
         self.register_buffer("pairs", torch.zeros(0, dtype=torch.long))
         self._cache: dict[str, Any] = {}
 
@@ -59,7 +65,8 @@ class GraphConvolution(Stored):
         for _ in range(self.layers):
             step = _Symmetric.apply(adjacency, step)
             total = total + step
-        tables = (total / (self.layers + 1)).split(self._sizes)
+        users, items = (total / (self.layers + 1)).split(self._sizes)
+        tables = users, functional.normalize(items) if self.unit else items
         return [torch.cat([table[1:].mean(0, keepdim=True), table[1:]]) for table in tables]
 
     def _adjacency(self) -> Tensor:

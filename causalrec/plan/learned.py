@@ -80,6 +80,8 @@ class LearnedCall:
         def vector(side: Value) -> Value:
             if side.type == Vector(width):
                 return side
+            if isinstance(side, Constant):
+                return apply("filled", side, width=width, type=Vector(width))
             if isinstance(side.type, Vector) and not self.builder.is_data(side):
                 raise Refusal(
                     f"dot needs vectors of one length, not {width} and {side.type.width}",
@@ -134,7 +136,8 @@ class LearnedCall:
 
     def _lightgcn(self, user: Value, item: Value) -> Value:
         depth = (("layers", round(self.options["layers"])),) if "layers" in self.options else ()
-        return self._on_history("GraphConvolution", (user, item), (self._dim,), depth)
+        unit = (("unit", True),) if self.options.get("unit") else ()
+        return self._on_history("GraphConvolution", (user, item), (self._dim,), depth + unit)
 
     def _ease(self, user: Value, item: Value) -> Value:
         ridge: tuple[tuple[str, object], ...] = (("l2", float(self.options.get("l2", RIDGE))),)

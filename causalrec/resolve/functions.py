@@ -144,7 +144,7 @@ LEARNED = _table(
     "ncf(user, item, l2=)",
     "dcn(x, ..., out=, layers=, l2=)",
     "mmoe(x, ..., out=, experts=, l2=)",
-    "lightgcn(user, item, layers=, dim=, l2=)",
+    "lightgcn(user, item, layers=, dim=, unit=, l2=)",
     "ease(user, item, l2=, damping=)",
     "module(name, x, ..., out=, l2=)",
 )

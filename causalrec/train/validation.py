@@ -184,6 +184,9 @@ def _likelihood_suits(
     if by_query is None or not (plan.graph.user and plan.graph.item):
         return True
     causes = read - {*inputs_of(plan.served.method), plan.served.outcome}
+    if isinstance(by_query, RowJudge) and validation.from_log:
+        treatments = {node for each in plan.graph.queries[0].estimands for node in each.treatments}
+        causes |= {node for node in treatments if not plan.graph.nodes[node].measured}
     return bool(causes if validation.from_log else causes - set(plan.schema.owners))
 
 

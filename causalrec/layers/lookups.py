@@ -54,7 +54,8 @@ class Embedding(nn.Module):
     def _rows(self, codes: Tensor) -> Tensor:
         if self.sparse:
             return functional.embedding(codes, self.weight, sparse=True)
-        return self.weight.index_select(0, codes.flatten()).unflatten(0, codes.shape)
+        rows = self.weight.index_select(0, codes.flatten())
+        return rows.view(*codes.shape, self.weight.shape[1])
 
 
 class Bias(Embedding):

@@ -55,8 +55,8 @@ def guarded(world: World) -> Iterator[None]:
                 world.pilot.cause(node)
             yield
     except RecursionError:
-        message = "the choices of the user and the item, or some lets, depend on one another"
-        hint = "remove an edge into the user or the item, or merge long chains of lets"
+        message = "the nodes and lets of this graph depend on one another too deeply to simulate"
+        hint = "merge long chains of lets, or remove edges out of the selection node"
         raise GraphError([Diagnostic("error", message, hint=hint)], world.graph.source) from None
 
 

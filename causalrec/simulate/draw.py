@@ -203,12 +203,17 @@ class Draw:
 
     def _pull(self, side: str, candidates: Array) -> Array:
         """A candidate's own popularity draws the choice, and any other cause draws its like."""
-        trial = replace(self, picks={**self.picks, side: candidates})
-        candidate = self.world.node_cause(side, candidates)
+        reading, picks = self.world.reading, {**self.picks, side: candidates}
+        for other in (each for each in reading.ids if each not in picks):
+            if reading.hinges_on(side, other):
+                # Where each choice hinges on the other, the first is made with anyone in mind.
+                is_first = reading.order.index(side) < reading.order.index(other)
+                is_open = is_first and reading.hinges_on(other, side)
+                picks[other] = self.anyone(other) if is_open else self.pick(other)
+        trial, candidate = replace(self, picks=picks), self.world.node_cause(side, candidates)
         pull = np.zeros(candidates.shape)
         for parent in self.world.graph.parents(side):
-            if self.world.reading.owners.get(parent) == side:
-                pull = pull + trial.cause(parent).signal
-            else:
-                pull = pull + pooled(self.cause(parent).traits * candidate.traits)
+            cause = trial.cause(parent)
+            is_own = reading.hinges_on(parent, side)
+            pull = pull + (cause.signal if is_own else pooled(cause.traits * candidate.traits))
         return self.bias * pull

@@ -117,6 +117,11 @@ class Reading:
     def leads_to_owner(self, node: str) -> bool:
         return node in self._upstream_of_ids.get(self.owners.get(node, ""), ())
 
+    def hinges_on(self, node: str, side: str) -> bool:
+        """Whether the node, or any cause of it, is a property of this user or item."""
+        causes = (node, *nx.ancestors(self.graph.dag, node))
+        return any(self.owners.get(each) == side for each in causes)
+
     def follows_owner(self, node: str) -> bool:
         return node in self._downstream_of_ids.get(self.owners.get(node, ""), ())
 

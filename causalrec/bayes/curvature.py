@@ -1,5 +1,6 @@
 """How firmly the rows hold each weight, and how much their gradients scatter."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,9 @@ from torch import Tensor, nn
 from causalrec.bayes.unknowns import Unknown
 from causalrec.layers.posterior import substituted
 
-MOST_CELLS = 2**23
+MOST_CELLS = 2**22
+MOST_WORK = 2**28
+"""Past this many derivatives, the joint moments come from a part of the batches."""
 PROBES = 16
 
 
@@ -17,12 +20,15 @@ PROBES = 16
 class Evidence:
     """A batch's losses, computed when called, and how many rows each stands for.
 
-    Those of a sum in closed form are not rows' own, so their scatter means nothing.
+    It is batch `place` of the `count` from its set. The losses of a sum in closed form are not
+    rows' own, so their scatter means nothing.
     """
 
     losses: Callable[[], Tensor]
     shares: Tensor
-    scatters: bool = True
+    place: int
+    count: int
+    scatters: bool
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,11 @@ class Joint:
         axes = torch.eye(len(point), device=point.device)
         hessian, scatter = torch.zeros(2, *axes.shape, dtype=torch.float64, device=point.device)
         width = max(len(u.value) if u.directions is not None else 1 for u in self.unknowns)
-        for batch in self.evidence:
-            shares = batch.shares.clone().requires_grad_()
+        rows = sum(len(batch.shares) for batch in self.evidence)
+        stride = 1 if width == 1 else math.ceil(rows * width * len(point) / MOST_WORK)
+        for batch in (each for each in self.evidence if each.place % stride == 0):
+            shares = batch.shares * batch.count / math.ceil(batch.count / stride)
+            shares.requires_grad_()
             gradient = _gradient(self._loss(batch, point, shares), point, create_graph=True)
             if not gradient.requires_grad:
                 continue
@@ -71,7 +80,7 @@ class Joint:
             hessian += curvature
             if batch.scatters:
                 by_row = by_row.double()
-                scatter += (by_row * batch.shares) @ by_row.T
+                scatter += (by_row * shares.detach()) @ by_row.T
         return hessian, scatter
 
     def _parts(self, point: Tensor) -> Iterator[Tensor]:

@@ -69,8 +69,10 @@ def _add_stage(posterior: Posterior, twin: Runnable, stage: Stage, data: Trainin
         if not each.is_table
     ]
     if few:
-        # Beside tables, or in a stage that a later one builds on, the weights stay as validated.
-        is_free = not (tables or stage.steps) and stage is twin.plan.stages[-1]
+        # Stopping early is what keeps ids from overfitting, and later stages build on earlier ones.
+        graph = twin.plan.graph
+        is_study = not (tables or graph.user or graph.item)
+        is_free = is_study and not stage.steps and stage is twin.plan.stages[-1]
         posterior.joint.update(_joint_draws(Joint(model, few, evidence), to_mode=is_free))
     for table in embeddings:
         table.twice_differentiable = False
@@ -83,11 +85,14 @@ def _evidence(solver: GradientSolver) -> Iterator[Evidence]:
         count = solver.round_steps
         if objective.rows not in UNLISTED:
             count = math.ceil(len(solver.data.listed(objective.rows)) / runnable.plan.batch_size)
-        for batch in (solver.next_batch(objective) for _ in range(count)):
+        for place in range(count):
+            batch = solver.next_batch(objective)
             shares = torch.as_tensor(batch.share / count, device=runnable.device)
             yield Evidence(
                 partial(runnable.call, objective.method, batch.read),
                 shares.expand(len(batch.rows)),
+                place,
+                count,
                 scatters=objective.rows is not RowSet.FACTORED,
             )
 
@@ -112,6 +117,7 @@ def _joint_draws(joint: Joint, *, to_mode: bool) -> dict[str, Tensor]:
     inverse = torch.linalg.inv(_root(hessian, power=1) + precisions.diag())
     if to_mode:
         _move_to_mode(joint, inverse)
+        _refill(joint, hessian.diag())
     noise = torch.randn(DRAWS, len(inverse), dtype=inverse.dtype, device=inverse.device)
     gradients = (noise - noise.mean(0)) @ _root(scatter + (scales * precisions).diag(), power=0.5)
     return joint.changes((gradients @ inverse).float())
@@ -130,6 +136,13 @@ def _move_to_mode(joint: Joint, inverse: Tensor) -> None:
             length /= 4
     for each, change in zip(joint.unknowns, joint.changes(point).values(), strict=True):
         each.value.add_(change)
+
+
+def _refill(joint: Joint, curvature: Tensor) -> None:
+    """An unseen category keeps the mean of the others, and not its prior's mode."""
+    for each, held in zip(joint.unknowns, joint.changes(curvature.float()).values(), strict=True):
+        if isinstance(each.owner, Embedding):
+            each.owner.fill_untrained(held.any(1))
 
 
 def _root(matrix: Tensor, power: float) -> Tensor:

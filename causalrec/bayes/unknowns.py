@@ -41,15 +41,11 @@ class Unknown:
             return coordinates.reshape((*leading, *self.value.shape))
         return coordinates.reshape(*leading, len(self.value), -1) @ self.directions
 
-    def coordinates(self, change: Tensor) -> Tensor:
-        change = change.expand_as(self.value)
-        return (change if self.directions is None else change @ self.directions.T).flatten()
-
     @property
     def precisions(self) -> Tensor:
         """The prior's, for each coordinate."""
         if self.directions is None:
-            return self.coordinates(self.precision)
+            return self.precision.expand_as(self.value).flatten()
         return self.precision.expand(self.size)
 
     @property
@@ -98,7 +94,9 @@ def _last_modules(layer: nn.Module) -> Iterator[nn.Module]:
             yield from _last_modules(layer.head)
         case layers.CrossNetwork():
             yield from (*_last_modules(layer.head), *_last_modules(layer.deep))
-        case layers.Experts() | layers.Supplied():
+        case layers.Supplied():
+            yield from [each for each in layer.modules() if isinstance(each, nn.Linear)][-1:]
+        case layers.Experts():
             return
         case _:
             yield from layer.modules()

@@ -8,7 +8,7 @@ from causalrec.emit import layout
 from causalrec.emit.expressions import BODY_DEPTH, Body
 from causalrec.emit.layout import Code, call, literal
 from causalrec.plan import ir
-from causalrec.plan.algebra import ONE, ZERO, apply, inlined
+from causalrec.plan.algebra import ONE, ZERO, apply
 from causalrec.plan.ir import Constant, Named, Value
 from causalrec.plan.plan import Plan, RowSet
 from causalrec.plan.plates import Plate
@@ -126,9 +126,11 @@ class PlateBody(Body):
     def _weighting(self, weight: Value) -> Code:
         if isinstance(weight.type, Number) and weight.type.binary:
             return call("poutine.mask", [self.tensor(weight).suffixed(".bool()").prefixed("mask=")])
-        code = self.code(weight)
-        if not isinstance(ir.bare(inlined(weight)), Constant) and weight != ir.Input(ir.ONCE):
-            code = call("bayesian.positive", [self.tensor(weight)])
+        is_constant = isinstance(ir.bare(weight), Constant)
+        code = self.code(weight) if is_constant else self.tensor(weight)
+        if not is_constant and weight != ir.Input(ir.ONCE):
+            checked, code = call("bayesian.positive", [code]), Code(self.names.fresh("scale"))
+            self.write(f"{code.text} = ", checked)
         return call("poutine.scale", [code.prefixed("scale=")])
 
     def _deterministic(self, name: str, code: Code, value: Value) -> Code:

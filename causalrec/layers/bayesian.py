@@ -1,6 +1,6 @@
 """What a model generated for Pyro adds to the layer library. Importing this imports Pyro."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
 import pyro
@@ -94,10 +94,10 @@ class Classes(dist.TorchDistribution):
         self.values = codes if levels is None else levels.values()
         super().__init__(logits.shape[:-1], validate_args=False)
 
-    def expand(self, batch_shape: torch.Size, _instance: object = None) -> "Classes":
+    def expand(self, batch_shape: Sequence[int], _instance: object = None) -> "Classes":
         return Classes(self.logits.expand(*batch_shape, -1), self.levels)
 
-    def sample(self, sample_shape: tuple[int, ...] = ()) -> Tensor:
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.values[dist.Categorical(logits=self.logits).sample(torch.Size(sample_shape))]
 
     def log_prob(self, value: Tensor) -> Tensor:

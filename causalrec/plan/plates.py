@@ -98,7 +98,7 @@ def _plate(
             and each == Input(each.name)
             and each.name in plan.graph.nodes
             and not isinstance(each.type, Record)
-            and any(site.family for site in sites)
+            and rows is not RowSet.FACTORED
         ),
         as_logged=as_logged,
     )

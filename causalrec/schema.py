@@ -74,6 +74,11 @@ class Schema:
     items: int = 0
     random_rows: int = 0
 
+    @property
+    def density(self) -> float:
+        """The log's rows for each user-item pair, or a usual figure where there is no log."""
+        return self.rows / (self.users * self.items) if self.users and self.items else 0.02
+
 
 def propensity_input(selection: str) -> str:
     """The input that holds a selection node's logged propensities."""

@@ -32,6 +32,10 @@ class Mechanisms:
         if family == "categorical":
             logits = f"mlp({', '.join(parents)})" if parents else "bias()"
             return f"{head} ~ categorical(logit={logits})"
+        training = self.graph.training
+        is_free = not (training.terms or "negatives" in training.settings)
+        if is_free and self.graph.nodes[node].is_logged and {*parents} == {*self.ids}:
+            return f"{head} ~ normal(dot({', '.join(self.ids)}))"  # which least squares can solve
         through, direct = self._terms(node, parents)
         lines = []
         if names_direct and through and direct:

@@ -10,8 +10,6 @@ from causalrec.plan.structure import Structure
 from causalrec.resolve.graph import Role
 from causalrec.schema import Number
 
-ASSUMED_DENSITY = 0.02
-
 
 @dataclass(frozen=True)
 class Estimator:
@@ -98,7 +96,7 @@ def imputation(structure: Structure, outcome: str) -> Estimator:
     family = Mechanisms(structure).family(y) or "normal"
     if family == "normal":
         score = f"mean({y}, on=random) + std({y}, on=log) / 2 * ({score})"
-    density = schema.rows / (schema.users * schema.items) if schema.rows else ASSUMED_DENSITY
+    density = schema.density
     # The two views are fitted to labels from -1 to 1, whatever the outcome's own scale.
     l2 = "" if "l2" in graph.training.settings else f"l2 = {l2_range(structure, error=0.9)}"
     text = f"""

@@ -21,7 +21,9 @@ def default_settings(structure: Structure) -> str:
     is_ranked = not calls.isdisjoint(("ranking", "rival"))
     samples = is_ranked or "negatives" in graph.training.settings
     if not (graph.user and graph.item and calls.isdisjoint(NETWORKS)):
-        batch = _batch_size(rows, 1024, per_epoch=256 if graph.item else 40)  # networks need many small steps
+        batch = _batch_size(
+            rows, 1024, per_epoch=256 if graph.item else 40
+        )  # networks need many small steps
     else:
         batch = _batch_size(rows, 4096 if samples else 16_384, per_epoch=64)
     is_trained = not calls.isdisjoint(set(functions.LEARNED) - {"ease"})

@@ -21,6 +21,12 @@ def default_steps(structure: Structure, nodes: Sequence[str], *, reweighted: boo
             names = [
                 "the direct path has first claim on the outcome, and the mediator learns the rest"
             ]
+        elif not reweighted and _is_squared_on_pairs(structure, node):
+            density = structure.schema.density
+            low, high = (f"{min(1, times * density):.2g}" for times in (2, 40))
+            doubt = f"tune({low}, {high})" if low != high else high
+            steps += [f"fit {node} on log", f"fit {node} on unlogged weight {doubt}"]
+            names = ["squared loss over all pairs, where an unlogged one counts for little"]
         else:
             steps.append(f"fit {node}{weight}")
         if graph.selection and structure.schema.random_rows and _ids_suffice(structure, node):
@@ -87,6 +93,21 @@ def _ids_suffice(structure: Structure, node: str) -> bool:
         not structure.graph.nodes[node].is_logged
         and inputs <= set(structure.schema.owners)
         and bool(inputs)
+    )
+
+
+def _is_squared_on_pairs(structure: Structure, node: str) -> bool:
+    """An ungated normal, unless it holds a regression that is solved with equal weights."""
+    graph = structure.graph
+    expr = graph.mechanisms[node].expr if node in graph.mechanisms else None
+    return (
+        graph.nodes[node].is_logged
+        and isinstance(expr, tree.Call)
+        and expr.function == "normal"
+        and "negatives" not in graph.training.settings
+        and not any(
+            isinstance(part, tree.Call) and part.function == "ease" for part in graph.walk(expr)
+        )
     )
 
 

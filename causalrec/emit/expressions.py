@@ -68,7 +68,8 @@ class Body:
             return self._bind(inner, value.name, code)
         code = self._expression(value)
         is_shared = self._uses[value] > 1 and (value.arguments or isinstance(value, Learned))
-        if (is_shared and not ir.is_call(value, "values")) or ir.is_call(value, "columns", *DRAWS):
+        is_step = ir.is_call(value, "columns", *DRAWS) and value not in self._roots
+        if (is_shared and not ir.is_call(value, "values")) or is_step:
             return self._bind(value, _wish(value), code)
         return code
 

@@ -7,7 +7,7 @@ from causalrec.emit.expressions import BODY_DEPTH, Body
 from causalrec.emit.layout import Code, call
 from causalrec.plan import ir
 from causalrec.plan.ir import Method
-from causalrec.plan.plan import GateEM, Objective, Plan
+from causalrec.plan.plan import Alternation, GateEM, Objective, Plan
 
 USAGE = (
     "Calling it gives the served score. A node's method gives its distribution's argument. "
@@ -34,6 +34,20 @@ def _methods(plan: Plan) -> Iterator[tuple[Method, list[str]]]:
         )
     for em in (stage.em for stage in plan.stages if stage.em):
         yield Method(em.name, "", (), em.gate.body), _em_step(em, plan)
+    for step in (stage.alternation for stage in plan.stages if stage.alternation):
+        yield Method(step.name, "", (), ir.Constant(0)), _least_squares_step(step)
+
+
+def _least_squares_step(step: Alternation) -> list[str]:
+    arguments = [Code("log: layers.Interactions"), Code("l2: float")]
+    doc = "Minimise those losses over the users, then the items, and give what is left."
+    passed = ["log", f"self.{step.users.name}", f"self.{step.items.name}", "l2"]
+    passed += [f"{name}={getattr(step, name)!r}" for name in ("per_row", "per_pair", "unlogged")]
+    return [
+        *members.signature(step.name, arguments, "float"),
+        *layout.docstring([doc], BODY_DEPTH),
+        *layout.statement("return ", call("layers.alternate", map(Code, passed)), BODY_DEPTH),
+    ]
 
 
 def _objective(objective: Objective) -> list[str]:

@@ -45,7 +45,9 @@ class Join:
 
 
 def read_ids(table: Table, column: str) -> Words:
-    words = columns.words(table, column)
+    if ("ids", column) not in table.memo:  # learning and encoding both read them
+        table.memo["ids", column] = columns.words(table, column)
+    words = table.memo["ids", column]
     if len(empty := np.flatnonzero(gaps(words))):
         raise DataError(
             f"{table.where(int(empty[0]), column)}: the id is empty", "fill it in or drop the row"

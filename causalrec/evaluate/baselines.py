@@ -70,7 +70,7 @@ def with_validation(tables: Tables, graph: Graph, seed: int) -> tuple[Tables, st
     if chosen is None:
         message = f"{tables.log.name} is too small to hold validation rows back"
         raise DataError(message, "pass --valid")
-    return replace(chosen.training, valid=chosen.table), chosen.source
+    return replace(chosen.without_held(tables), valid=chosen.table), chosen.source
 
 
 def with_share_of_random(tables: Tables, share: float, seed: int) -> Tables:

@@ -1,5 +1,6 @@
 """The layer library: all that a generated model imports besides torch."""
 
+from causalrec.layers.alternating import alternate
 from causalrec.layers.backbones import (
     BatchNorm,
     CrossNetwork,
@@ -69,6 +70,7 @@ __all__ = [
     "Statistic",
     "Supplied",
     "Tower",
+    "alternate",
     "batch_statistic",
     "bernoulli_chance",
     "bernoulli_draws",

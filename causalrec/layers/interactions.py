@@ -10,22 +10,42 @@ from torch import Tensor
 class Interactions:
     """The distinct logged pairs, in order of user. Sizes count code 0, which has no pairs."""
 
-    def __init__(self, keys: Tensor, n_users: int, n_items: int) -> None:
-        """`keys` holds user * n_items + item for each pair, ascending."""
+    def __init__(
+        self, keys: Tensor, n_users: int, n_items: int, counts: Tensor | None = None
+    ) -> None:
+        """`keys` holds user * n_items + item for each pair, ascending. `counts` are their rows."""
         self.keys, self.n_users, self.n_items = keys, n_users, n_items
-        self.users, self.items = keys // n_items, keys % n_items
-        self.starts = torch.searchsorted(self.users, torch.arange(n_users + 1, device=keys.device))
+        self.counts = (
+            keys.new_ones(1, dtype=torch.float32).expand(len(keys)) if counts is None else counts
+        )
+        firsts = torch.arange(n_users + 1, device=keys.device) * n_items
+        self.starts = torch.searchsorted(keys, firsts)
 
     @classmethod
     def of_pairs(cls, users: Tensor, items: Tensor, n_users: int, n_items: int) -> "Interactions":
-        return cls((users * n_items + items).unique(), n_users, n_items)
+        keys = (users * n_items).add_(items).cpu()
+        keys.numpy().sort()  # several times quicker than torch's sort
+        distinct, counts = keys.unique_consecutive(return_counts=True)
+        rows = None if len(distinct) == len(keys) else counts.float().to(users.device)
+        return cls(distinct.to(users.device), n_users, n_items, rows)
+
+    @property
+    def users(self) -> Tensor:
+        return self.keys // self.n_items
+
+    @cached_property
+    def items(self) -> Tensor:
+        return self.keys % self.n_items
 
     def __len__(self) -> int:
         return len(self.keys)
 
     @cached_property
     def transposed(self) -> "Interactions":
-        return self.of_pairs(self.items, self.users, self.n_items, self.n_users)
+        users, items = self.users, self.items
+        if self.counts.max() > 1:
+            users, items = (each.repeat_interleave(self.counts.long()) for each in (users, items))
+        return self.of_pairs(items, users, self.n_items, self.n_users)
 
     def locate(self, users: Tensor, items: Tensor) -> Tensor:
         """Each pair's place among the logged ones. It means nothing for an unlogged pair."""

@@ -51,6 +51,7 @@ def _build(graph: Graph, schema: Schema) -> Plan:
         *(method for stage in stages for method in stage.methods),
         *(method for _, method in (selection.metrics.values() if selection else ())),
         likelihood,
+        *((vectors.users, vectors.items) if (vectors := queries[SERVED].vectors) else ()),
     ]
     bodies = [method.body for method in roots if method]
     observations = observations_for(lowerer.builder.observations, *bodies)

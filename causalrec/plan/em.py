@@ -34,30 +34,36 @@ def gate_em(models: Models, model: Distribution, comment: str) -> GateEM | None:
         and not any(map(builder.is_data, model.gates))
     ):
         return None
-    mean = bare(inlined(from_row(models.eliminate(model.parameter))))
-    tables = dict(filter(None, (_lookup(side, "Embedding") for side in mean.arguments)))
+    tables = id_tables(models, model.parameter)
     gate = apply("logit", from_row(models.eliminate(product(*model.gates))))
     if not (
-        is_call(mean, "dot")
-        and graph.user
-        and graph.item
-        and set(tables) == {graph.user, graph.item}
+        tables
         and all(each.name in builder.schema.owners for each in variables(gate))
-        and set(tables.values()).isdisjoint(layers_of(gate))
+        and set(tables).isdisjoint(layers_of(gate))
     ):
         return None
     looked_up = _lookup(inlined(gate), "Bias")
     return GateEM(
         name=builder.names.fresh("em_step"),
         comment=comment,
-        users=tables[graph.user],
-        items=tables[graph.item],
+        users=tables[0],
+        items=tables[1],
         gate=builder.method("gate_logit", "The logit of the gate being open.", gate)
         if not isinstance(gate, Invoke) or gate.arguments != variables(gate)
         else gate.method,
         sd=sd.value,
-        rates=looked_up[1] if looked_up and looked_up[0] in tables else None,
+        rates=looked_up[1] if looked_up and looked_up[0] in (graph.user, graph.item) else None,
     )
+
+
+def id_tables(models: Models, value: Value) -> tuple[Layer, Layer] | None:
+    """The user's table and the item's, if the value is the inner product of a row of each."""
+    user, item = models.graph.user, models.graph.item
+    value = bare(inlined(from_row(models.eliminate(value))))
+    tables = dict(filter(None, (_lookup(side, "Embedding") for side in value.arguments)))
+    if is_call(value, "dot") and user and item and set(tables) == {user, item}:
+        return tables[user], tables[item]
+    return None
 
 
 def _lookup(value: Value, kind: str) -> tuple[str, Layer] | None:

@@ -16,7 +16,7 @@ SMALL_EMBEDDING = 16
 CURVE_PIECES = 12
 MOST_CURVED_COLUMNS = 32
 EXPERTS, HIDDEN = 3, 32
-RIDGE = 250.0
+RIDGE, HOPS = 250.0, 2
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,8 @@ class LearnedCall:
     def _mmoe(self, *values: Value) -> Value:
         """Calls on the same inputs share their experts, and each has its own gate and tower."""
         count = round(self.options.get("experts", EXPERTS))
-        part = Part("Experts", ([self._encoder(v, curves=True) for v in values], count, HIDDEN))
+        encoders = [self._encoder(value, curves=True) for value in values]
+        part = Part("Experts", (encoders, count, HIDDEN), self._pair(values))
         wish = identifier("_".join(["experts_on", *map(_label, values)]))
         known = (each for each in self.builder.layers if (each.name, each.part) == (wish, part))
         experts = next(known, None) or self.builder.layer(wish, part, self.options.get("l2", 1.0))
@@ -135,14 +136,18 @@ class LearnedCall:
         )
 
     def _lightgcn(self, user: Value, item: Value) -> Value:
-        depth = (("layers", round(self.options["layers"])),) if "layers" in self.options else ()
+        layers = round(self.options.get("layers", HOPS))
         unit = (("unit", True),) if self.options.get("unit") else ()
-        return self._on_history("GraphConvolution", (user, item), (self._dim,), depth + unit)
+        # An id's own vector is one of layers + 1 in a mean, so the same prior would crush it.
+        penalty = self.options.get("l2", 1.0) / (layers + 1) ** 2
+        return self._on_history(
+            "GraphConvolution", (user, item), (self._dim, layers), unit, penalty
+        )
 
     def _ease(self, user: Value, item: Value) -> Value:
         ridge: tuple[tuple[str, object], ...] = (("l2", float(self.options.get("l2", RIDGE))),)
         ridge += (("damping", self.options["damping"]),) if "damping" in self.options else ()
-        return self._on_history("ItemRegression", (user, item), (), ridge, trained=False)
+        return self._on_history("ItemRegression", (user, item), (), ridge, None)
 
     def _on_history(
         self,
@@ -150,14 +155,12 @@ class LearnedCall:
         ids: tuple[Value, Value],
         arguments: tuple[object, ...],
         options: tuple[tuple[str, object], ...],
-        *,
-        trained: bool = True,
+        penalty: float | None,
     ) -> Value:
         """A layer that is shown which logged pairs were liked, and then reads ids alone."""
         builder = self.builder
         codes, sizes = zip(*map(builder.code, ids), strict=True)
         wish = self.site.owner if self.site.whole else f"{self.site.owner}_{self.function}"
-        penalty = self.options.get("l2", 1.0) if trained else None
         layer = builder.layer(wish, Part(kind, (*sizes, *arguments), options), penalty, "layer")
         shown = from_row(Learned(layer, "learn", arguments=(*codes, self._liked())))
         doc = f"Show {self.function} the whole log."
@@ -177,10 +180,18 @@ class LearnedCall:
     def _network(self, kind: str, values: Sequence[Value], *options: str) -> Value:
         encoders = [self._encoder(value, curves=True) for value in values]
         given = tuple((name, round(self.options[name])) for name in options if name in self.options)
-        part = Part(kind, (encoders,), self._out + given)
+        pair = () if self.function == "ncf" else self._pair(values)  # ncf has its own dot
+        part = Part(kind, (encoders,), self._out + given + pair)
         return self._call(
             kind.lower() if self.function == "ncf" else self.function, part, self._out_type, *values
         )
+
+    def _pair(self, values: Sequence[Value]) -> tuple[tuple[str, object], ...]:
+        ids = [origin(v) if isinstance(v.type, Category | Record) else None for v in values]
+        sides = self.builder.graph.user, self.builder.graph.item
+        if not all(side and side in ids for side in sides):
+            return ()
+        return (("pair", tuple(map(ids.index, sides))),)
 
     def _call(
         self, wish: str, part: Part, kind: InputType, *arguments: Value, alone: bool = True

@@ -88,6 +88,20 @@ class GateEM:
 
 
 @dataclass(frozen=True)
+class Alternation:
+    """Exact steps for a stage's losses. The numbers are the weights of a logged row, of a logged
+    pair however many rows it has, and of an unlogged pair.
+    """
+
+    name: str
+    users: Layer
+    items: Layer
+    per_row: float
+    per_pair: float
+    unlogged: float
+
+
+@dataclass(frozen=True)
 class Stage:
     """`steps`, where set, is exact. Otherwise `epochs` is a limit, and training may stop sooner."""
 
@@ -98,6 +112,7 @@ class Stage:
     steps: int | None = None
     repeat: int = 1
     em: GateEM | None = None
+    alternation: Alternation | None = None
 
     @property
     def methods(self) -> tuple[Method, ...]:
@@ -138,6 +153,15 @@ class Selection:
 
 
 @dataclass(frozen=True)
+class Vectors:
+    """Their inner product orders a user's items as the score does. If `is_score`, it equals it."""
+
+    users: Method
+    items: Method
+    is_score: bool
+
+
+@dataclass(frozen=True)
 class Served:
     """`fan_out` is how many values of averaged nodes one row costs. An effect, or a score before
     its link, is not on the outcome's scale.
@@ -147,6 +171,7 @@ class Served:
     fan_out: int
     outcome: str | None
     on_outcome_scale: bool
+    vectors: Vectors | None = None
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from causalrec.plan.ir import (
 from causalrec.plan.learned import Site
 from causalrec.plan.lower import Lowerer
 from causalrec.plan.models import cite
+from causalrec.plan.ordering import ranking_vectors
 from causalrec.plan.plan import RowSet, Served
 from causalrec.plan.recipes import Recipe
 from causalrec.plan.statistics import WeightedRows, statistic
@@ -56,7 +57,8 @@ def served(lowerer: Lowerer, query: Query) -> Served:
     else:
         method = lowerer.builder.method("forward", doc, body, exact=True)
     outcome = query.estimands[0].outcome if query.estimands else None
-    return Served(method, cost, outcome, _on_outcome_scale(lowerer, query))
+    vectors = None if name else ranking_vectors(lowerer.builder, body)
+    return Served(method, cost, outcome, _on_outcome_scale(lowerer, query), vectors)
 
 
 def adjustable(lowerer: Lowerer, full: Served, trained: Collection[Layer]) -> Served | None:
@@ -77,7 +79,7 @@ def adjustable(lowerer: Lowerer, full: Served, trained: Collection[Layer]) -> Se
     left = apply("-", ONE, Attribute("strength"))
     doc = "The served score at self.strength: 1 is the full correction, and 0 is none."
     method = lowerer.builder.method("at_strength", doc, total([corrected, product(left, removed)]))
-    return replace(full, method=method)
+    return replace(full, method=method, vectors=None)
 
 
 def _uncorrected(lowerer: Lowerer, full: Served) -> Value | None:

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from causalrec.plan.algebra import total
+from causalrec.plan.alternating import alternation
 from causalrec.plan.distributions import Distribution
 from causalrec.plan.em import gate_em
 from causalrec.plan.errors import Refusal, at
@@ -79,7 +80,14 @@ class StageLowering:
         self._add_lookaheads(lookaheads, updates)
         steps = round(self._number("steps")) if "steps" in self.options else None
         repeat = round(self._number("repeat", 1))
-        return Stage(objectives, tuple(updates.values()), tuple(weights), epochs, steps, repeat)
+        stage = Stage(objectives, tuple(updates.values()), tuple(weights), epochs, steps, repeat)
+        if (
+            "solver" in self.options
+            or self.terms.negatives
+            or len({u.l2 for u in stage.updates}) > 1
+        ):
+            return stage
+        return replace(stage, alternation=alternation(self.lowerer, self.written.terms))
 
     def _add_lookaheads(self, terms: list[tree.Term], updates: dict[Layer, Update]) -> None:
         outer: dict[object, Objective] = {}

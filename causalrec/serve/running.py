@@ -61,6 +61,10 @@ class Runnable:
         """The method's value for each of these rows."""
         return self.call(method, lambda each: rows[each.name]).expand(len(rows))
 
+    def matrix(self, method: Method, rows: Rows) -> Tensor:
+        """The method's vector for each of these rows."""
+        return self.call(method, lambda each: rows[each.name]).expand(len(rows), -1)
+
     def load(self, weights: Mapping[str, Tensor]) -> None:
         """A served value of 0 can fold a layer away, so weights may outnumber this model's."""
         layers = {layer.name for layer in self.plan.layers}

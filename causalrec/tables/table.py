@@ -38,6 +38,8 @@ class Table:
     # Words for a row of the source, and the source row of each row here if some were left out.
     locate: Callable[[int], str] = field(default=row_at_position, repr=False)
     source_rows: NDArray[np.intp] | None = field(default=None, repr=False)
+    memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    """Where a reader may keep what it made of a column. Each new table starts with none."""
 
     def __len__(self) -> int:
         return self.arrow.num_rows

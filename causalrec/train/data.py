@@ -33,8 +33,9 @@ class TrainingData:
         if len(self.interactions) == len(self.log):
             return torch.ones(len(self.log), device=self.log.device)
         assert self.log.users is not None and self.log.items is not None
-        pairs = self.interactions.locate(self.log.users, self.log.items)
-        return 1 / pairs.bincount()[pairs]
+        return (
+            1 / self.interactions.counts[self.interactions.locate(self.log.users, self.log.items)]
+        )
 
     @cached_property
     def users(self) -> Rows:

@@ -10,7 +10,7 @@ import torch
 from causalrec import metrics
 from causalrec.defaults import complete
 from causalrec.diagnostics import DataError, Diagnostic
-from causalrec.encode import Encoder, Rows
+from causalrec.encode import Rows
 from causalrec.identify import Identification
 from causalrec.layers import Interactions
 from causalrec.plan import Plan, RowSet, build_plan
@@ -19,6 +19,7 @@ from causalrec.plan.tunes import Tunable, at_middle, tunables, with_values
 from causalrec.resolve.graph import Graph
 from causalrec.schema import CLICK
 from causalrec.serve import Fit, Runnable
+from causalrec.syntax import tree
 from causalrec.train.backend import Backend
 from causalrec.train.batches import whole_set
 from causalrec.train.data import TrainingData
@@ -30,6 +31,7 @@ from causalrec.train.validation import Judges, choose_judges, choose_validation
 
 Progress = Callable[[str, Round], None]
 """Told the name of the run that is under way, such as "trial 2 of 6", after each of its rounds."""
+POOLED = ("popularity", "history", "mean", "std", "min", "max")
 
 
 @dataclass
@@ -73,15 +75,12 @@ class Fitting:
         with torch.random.fork_rng(devices=[] if self.device == "cpu" else None):
             runnable = self._fit(graph, plan, data)
             self._record["weights"] = list(_weight_reports(runnable, data))
-        rows = [each for each in (data.log, data.random) if each is not None]
         counts = (
             None
             if data.log.items is None
             else data.log.items.bincount(minlength=encoder.schema.items + 1)
         )
-        return Fit(
-            runnable, encoder, _seen(rows, encoder), counts, self._record, tuple(self._notes)
-        )
+        return Fit(runnable, encoder, _seen(data), counts, self._record, tuple(self._notes))
 
     def _fit(self, graph: Graph, plan: Plan, data: TrainingData) -> Runnable:
         space = [each for each in tunables(graph) if not each.served]
@@ -90,10 +89,12 @@ class Fitting:
         )
         trial_data, judges = data, None
         if validation:
-            if validation.is_held_back:
-                encoder = validation.training.learn(graph)
+            trial_data = validation.without_held(data)
+            if validation.from_log and _learns_columns(graph):
+                training = validation.without_held(self.tables)
+                encoder = training.learn(graph)
                 plan = build_plan(plan.graph, encoder.schema)
-                trial_data = validation.training.encode(encoder, plan, self.device)
+                trial_data = training.encode(encoder, plan, self.device)
             judges = choose_judges(plan, validation, trial_data)
         if not (validation and judges):
             self._warn("there are too few usable rows to validate on, so nothing was tuned")
@@ -103,9 +104,14 @@ class Fitting:
         values, trained = self._tune(graph, space, plan, trial_data, judges)
         model = trained.runnable.model
         swept = {name: getattr(model, name) for name in trained.runnable.plan.ranges}
-        if validation.is_held_back:
+        if validation.kept is not None:
             trainer = self._trainer(graph, values, data, "final fit")
-            final = trainer.train(None, replay=trained.rounds[: trained.kept])
+            rounds = trained.rounds[: trained.kept]
+            if trial_data.encoder is data.encoder and all(each.alternation for each in plan.stages):
+                # One exact step from the trial's solution takes in the rows that it lacked.
+                trainer.runnable.load(model.state_dict())
+                rounds = rounds[-1:]
+            final = trainer.train(None, replay=rounds)
             trained = replace(trained, runnable=final.runnable, observer=final.observer)
         return self._finish(trained, values, swept)
 
@@ -184,13 +190,23 @@ class Fitting:
         self._notes.append(Diagnostic("warning", message, hint=hint))
 
 
-def _seen(parts: list[Rows], encoder: Encoder) -> Interactions | None:
-    rows = Rows.concat(parts)
+def _learns_columns(graph: Graph) -> bool:
+    """Whether a column such as a history would carry held-back rows into the trials."""
+    columns = (column for node in graph.nodes.values() for column in node.columns)
+    calls = (
+        part for column in columns for part in tree.walk(column) if isinstance(part, tree.Call)
+    )
+    return bool(graph.derived) or any(call.function in POOLED for call in calls)
+
+
+def _seen(data: TrainingData) -> Interactions | None:
+    rows = Rows.concat(each for each in (data.log, data.random) if each is not None)
     if rows.users is None or rows.items is None:
         return None
-    return Interactions.of_pairs(
-        rows.users, rows.items, encoder.schema.users + 1, encoder.schema.items + 1
-    )
+    log = data.interactions
+    if data.random is None:
+        return log
+    return Interactions.of_pairs(rows.users, rows.items, log.n_users, log.n_items)
 
 
 @torch.no_grad()

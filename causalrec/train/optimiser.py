@@ -27,6 +27,7 @@ class Slot:
     steps: int = 0
     mean: Tensor = field(init=False)
     square: Tensor = field(init=False)
+    _average: Tensor = field(init=False)
 
     def __post_init__(self) -> None:
         weight = self.parameter.detach()

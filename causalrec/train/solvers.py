@@ -43,6 +43,8 @@ class Solver(Protocol):
 def solver_for(runnable: Runnable, stage: Stage, data: TrainingData) -> Solver:
     if stage.em:
         return EMSolver(runnable, stage, data)
+    if stage.alternation:
+        return AlternatingSolver(runnable, stage, data)
     return GradientSolver(runnable, stage, data) if stage.objectives else Solved()
 
 
@@ -183,6 +185,25 @@ class GradientSolver:
             for layer in weight.layers:
                 scales[layer] = max(scales.get(layer, 1.0), total / len(self.data.log))
         return scales
+
+
+class AlternatingSolver:
+    def __init__(self, runnable: Runnable, stage: Stage, data: TrainingData) -> None:
+        assert stage.alternation
+        self.runnable, self.step, self.data = runnable, stage.alternation, data
+        self.rounds = stage.steps or stage.epochs
+        self._l2 = stage.updates[0].l2
+
+    def advance(self, round_: int, pace: float) -> float:
+        step = getattr(self.runnable.model, self.step.name)
+        return step(self.data.interactions, self._l2) / len(self.data.log)
+
+    def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
+        log = self.data.interactions
+        for layer, side in ((self.step.users, log), (self.step.items, log.transposed)):
+            table = self.runnable.layer(layer)
+            assert isinstance(table, Embedding)
+            yield table, side.starts.diff() > 0
 
 
 class EMSolver:

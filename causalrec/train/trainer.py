@@ -17,6 +17,8 @@ from causalrec.train.sweep import sweep
 
 PLATEAU = 5e-4
 """A round that gains less than this share of the objective halves the step size."""
+EXACT_PLATEAU = 5e-3
+"""Exact steps have no size to halve, and one that gains less than this ends the stage."""
 SLOWEST_PACE = 1 / 10
 
 
@@ -98,7 +100,8 @@ class Trainer:
             if score is None or stopping.accepts(score):
                 self._keep(stopping, score)
             gain, lowest = lowest - objective, min(lowest, objective)
-            pace *= 1 if is_exact or gain > PLATEAU * abs(objective) else 0.5
+            plateau, slowing = (EXACT_PLATEAU, 0) if stage.alternation else (PLATEAU, 0.5)
+            pace *= 1 if is_exact or gain > plateau * abs(objective) else slowing
             if not paces and (pace < SLOWEST_PACE or (stopping.is_over and not stage.steps)):
                 break
         else:

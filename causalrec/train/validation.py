@@ -1,8 +1,10 @@
 """Which rows validate a fit, and how. Plain biased rows would tune a correction away."""
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from causalrec import metrics
@@ -28,18 +30,26 @@ from causalrec.train.judges import (
 from causalrec.train.tables import Tables
 
 HELD_SHARE, MOST_HELD_ROWS, FEWEST_HELD_ROWS = 0.1, 50_000, 20
+Parts = TypeVar("Parts", Tables, TrainingData)
 MOST_RANKED_CELLS = 5 * 10**7
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Validation:
-    """`training` is what a trial may learn from. `from_log` rows carry the log's bias."""
+    """If rows were held back, `kept` numbers the rest: of the log, or of the random traffic."""
 
-    training: Tables
     table: Table
     source: str
+    kept: np.ndarray | None = None
     from_log: bool = False
-    is_held_back: bool = False
+
+    def without_held(self, parts: Parts) -> Parts:
+        """The tables, or the encoded rows, that a trial may learn from."""
+        if self.kept is None:
+            return parts
+        name = "log" if self.from_log else "random"
+        index = self.kept if isinstance(parts, Tables) else torch.from_numpy(self.kept)
+        return replace(parts, **{name: getattr(parts, name).take(index)})
 
 
 @dataclass(frozen=True)
@@ -57,21 +67,18 @@ def choose_validation(
     """`log` holds the id codes of the log's rows. None if they are too few to hold any back."""
     if tables.valid is not None:
         source = f"the {len(tables.valid):,} rows of {tables.valid.name}"
-        return Validation(tables, tables.valid, source)
+        return Validation(tables.valid, source)
     random = tables.random
     if random is not None and not trains_on_random:
-        return Validation(tables, random, f"the {len(random):,} rows of random traffic")
+        return Validation(random, f"the {len(random):,} rows of random traffic")
     if random is not None and len(random) >= 2 * FEWEST_HELD_ROWS:
         kept, held = metrics.random_split(len(random), 0.5, seed)
         source = f"{len(held):,} rows held back from the random traffic"
-        training = replace(tables, random=random.take(kept))
-        return Validation(training, random.take(held), source, is_held_back=True)
+        return Validation(random.take(held), source, kept)
     (kept, held), how = _split_log(graph, tables.log, log, seed)
     if len(held) < FEWEST_HELD_ROWS:
         return None
-    training = replace(tables, log=tables.log.take(kept))
-    source = f"{len(held):,} {how}"
-    return Validation(training, tables.log.take(held), source, from_log=True, is_held_back=True)
+    return Validation(tables.log.take(held), f"{len(held):,} {how}", kept, from_log=True)
 
 
 def choose_judges(plan: Plan, validation: Validation, data: TrainingData) -> Judges | None:
@@ -118,8 +125,12 @@ def _split_log(graph: Graph, log: Table, rows: Rows, seed: int) -> tuple[Split, 
     if any(node.is_logged for node in graph.nodes.values()) and _corrects(graph):
         how = "rows held back from the log across all items"
         return metrics.balanced_split(users, items, share / 2, seed), how
-    how = "rows held back from the log, a share of each user's"
-    return metrics.per_user_split(users, share, seed, items=items), how
+    # A long log gives a full share of some users' rows, since a user needs several to be judged.
+    chosen = np.random.default_rng(seed).random(users.max() + 1) < share / HELD_SHARE
+    theirs = np.flatnonzero(chosen[users])
+    _, held = metrics.per_user_split(users[theirs], HELD_SHARE, seed, items=items[theirs])
+    kept = np.delete(np.arange(len(log)), theirs[held])
+    return (kept, theirs[held]), "rows held back from the log, a share of each user's"
 
 
 def _forecast_column(graph: Graph) -> str | None:

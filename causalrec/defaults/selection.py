@@ -106,7 +106,7 @@ def imputation(structure: Structure, outcome: str) -> Estimator:
       {l2}
       let {liking} = minmax({y}, on=log)
       let {trust} = tune(0.03, 0.5)
-      let {doubt} = tune({density / 6:.2g}, {density * 6:.2g})
+      let {doubt} = tune({density / 5:.2g}, {density * 12:.2g})
       stage {{
         fit normal({rated}) to 2 * {liking} - 1
         fit normal({chosen}) to 2 * {liking} - 1 weight {trust} + (1 - {trust}) * {liking}

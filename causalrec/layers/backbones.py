@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from causalrec.layers.features import Features
 from causalrec.layers.lookups import Bias, Embedding
-from causalrec.layers.networks import MLP, Given, Input, Linear, width_of
+from causalrec.layers.networks import MLP, Given, Input, Linear, Pair, encode, width_of, widths_of
 
 
 class FactorisationMachine(nn.Module):
@@ -70,16 +70,18 @@ class _Field(nn.Module):
 class CrossNetwork(nn.Module):
     """Explicit feature crosses, x0 * (W x + b) + x for each layer, beside a deep network."""
 
-    def __init__(self, inputs: Sequence[nn.Module], out: int = 1, layers: int = 2) -> None:
+    def __init__(
+        self, inputs: Sequence[nn.Module], out: int = 1, layers: int = 2, pair: Pair = None
+    ) -> None:
         super().__init__()
-        self.encoders = nn.ModuleList(inputs)
-        width = sum(map(width_of, inputs))
+        self.encoders, self.pair = nn.ModuleList(inputs), pair
+        width = sum(widths_of(inputs, pair))
         self.crosses = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
         self.deep = MLP([Given(width)], out)
         self.head = Linear([Given(width)], out)
 
     def forward(self, *inputs: Input) -> Tensor:
-        first = crossed = torch.cat(_encoded(self.encoders, inputs), -1)
+        first = crossed = torch.cat(_broadcast(encode(self.encoders, inputs, self.pair)), -1)
         for cross in self.crosses:
             crossed = first * cross(crossed) + crossed
         return self.head(crossed) + self.deep(first)
@@ -88,30 +90,37 @@ class CrossNetwork(nn.Module):
 class Experts(nn.Module):
     """Networks that several tasks share. Gives the encoded inputs, then each expert's output."""
 
-    def __init__(self, inputs: Sequence[nn.Module], experts: int, hidden: int) -> None:
+    def __init__(
+        self, inputs: Sequence[nn.Module], experts: int, hidden: int, pair: Pair = None
+    ) -> None:
         super().__init__()
-        self.summary = Linear(inputs, (1 + experts) * hidden)
+        self.summary = Linear(inputs, (1 + experts) * hidden, pair)
         self.second = nn.Parameter(torch.randn(experts, hidden, hidden) / hidden**0.5)
 
     def forward(self, *inputs: Input) -> Tensor:
         first = self.summary(*inputs).unflatten(-1, (-1, self.second.shape[-1]))
         active = nn.functional.silu(first[..., 1:, :])
-        outputs = nn.functional.silu(torch.einsum("...eh,ehk->...ek", active, self.second))
+        outputs = active + nn.functional.silu(torch.einsum("...eh,ehk->...ek", active, self.second))
         return torch.cat([first[..., :1, :], outputs], -2).flatten(-2)
 
 
 class Tower(nn.Module):
-    """One task's own mixture of the experts, and its head."""
+    """One task's own mixture of the experts, and its head.
+
+    Both have a shortcut past their hidden layer, without which a weak signal never gets through.
+    """
 
     def __init__(self, experts: int, hidden: int, out: int = 1) -> None:
         super().__init__()
         self.gate = nn.Linear(hidden, experts)
         self.head = MLP([Given(hidden)], out, hidden, layers=1)
+        self.shortcut = Linear([Given(hidden)], out)
 
     def forward(self, shared: Tensor) -> Tensor:
         parts = shared.unflatten(-1, (-1, self.gate.in_features))
         mixture = self.gate(parts[..., 0, :]).softmax(-1).unsqueeze(-1)
-        return self.head((mixture * parts[..., 1:, :]).sum(-2))
+        mixed = (mixture * parts[..., 1:, :]).sum(-2)
+        return self.head(mixed) + self.shortcut(mixed)
 
 
 class Supplied(nn.Module):
@@ -130,7 +139,7 @@ class Supplied(nn.Module):
     def forward(self, *inputs: Input) -> Tensor:
         if self.module is None:
             raise RuntimeError(f"call supply() with a module named {self.name!r} first")
-        vectors = _encoded(self.encoders, inputs)
+        vectors = _broadcast(encode(self.encoders, inputs))
         result = self.module(*(vector.flatten(0, -2) for vector in vectors))
         return result.reshape(*vectors[0].shape[:-1], self.out).squeeze(-1)
 
@@ -146,7 +155,6 @@ class BatchNorm(nn.Module):
         return self.norm(values.reshape(-1, self.norm.num_features)).view_as(values)
 
 
-def _encoded(encoders: nn.ModuleList, inputs: Sequence[Input]) -> list[Tensor]:
-    vectors = [encoder(value) for encoder, value in zip(encoders, inputs, strict=True)]
+def _broadcast(vectors: Sequence[Tensor]) -> list[Tensor]:
     rows = torch.broadcast_shapes(*(vector.shape[:-1] for vector in vectors))
     return [vector.expand(*rows, -1) for vector in vectors]

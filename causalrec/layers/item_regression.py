@@ -112,7 +112,7 @@ class ItemRegression(Stored):
             likeness, nearest = (shared / lengths).topk(NEIGHBOURS)
             nearest = (nearest * (likeness > 0)).sort().values  # code 0 has no events
             first, second = (
-                each.flatten().numpy()
+                each.flatten().numpy().copy()  # scipy wants indices that own their memory
                 for each in torch.broadcast_tensors(nearest[..., None], nearest[:, None])
             )
             among = torch.from_numpy(gram[first, second]).view(-1, NEIGHBOURS, NEIGHBOURS)

@@ -9,6 +9,9 @@ from causalrec.layers.features import Features
 from causalrec.layers.lookups import Embedding
 
 Input = Tensor | Features
+Pair = Sequence[int] | None
+"""The places of the user and the item among a network's inputs, if it reads both."""
+PRODUCT_GAIN = 16.0
 
 
 class Given(nn.Module):
@@ -72,30 +75,49 @@ def width_of(encoder: nn.Module) -> int:
     return encoder.width
 
 
+def widths_of(encoders: Sequence[nn.Module], pair: Pair = None) -> list[int]:
+    return [width_of(each) for each in (*encoders, *([encoders[pair[0]]] if pair else []))]
+
+
+def encode(encoders: nn.ModuleList, inputs: Sequence[Input], pair: Pair = None) -> list[Tensor]:
+    """Each input's vector, then the product of the pair's.
+
+    Without that product a network learns who clicks and what is clicked, and the prior flattens
+    the embeddings before it finds a match. The gain makes up for a product of two small numbers.
+    """
+    vectors = [encoder(value) for encoder, value in zip(encoders, inputs, strict=True)]
+    return [*vectors, PRODUCT_GAIN * vectors[pair[0]] * vectors[pair[1]]] if pair else vectors
+
+
 class Linear(nn.Module):
     """An affine function of the inputs. One output is a number, and several are a vector."""
 
-    def __init__(self, inputs: Sequence[nn.Module], out: int = 1) -> None:
+    def __init__(self, inputs: Sequence[nn.Module], out: int = 1, pair: Pair = None) -> None:
         super().__init__()
-        self.encoders = nn.ModuleList(inputs)
-        self.widths = [width_of(encoder) for encoder in inputs]
+        self.encoders, self.pair = nn.ModuleList(inputs), pair
+        self.widths = widths_of(inputs, pair)
         self.affine = nn.Linear(sum(self.widths), out)
 
     def forward(self, *inputs: Input) -> Tensor:
         # Mapping each input before they broadcast spares most of the work over users x items.
         blocks = self.affine.weight.split(self.widths, dim=1)
         total: Tensor = self.affine.bias
-        for encoder, value, block in zip(self.encoders, inputs, blocks, strict=True):
-            total = total + encoder(value) @ block.T
+        for vector, block in zip(encode(self.encoders, inputs, self.pair), blocks, strict=True):
+            total = total + vector @ block.T
         return total.squeeze(-1)
 
 
 class MLP(nn.Module):
     def __init__(
-        self, inputs: Sequence[nn.Module], out: int = 1, hidden: int = 64, layers: int = 2
+        self,
+        inputs: Sequence[nn.Module],
+        out: int = 1,
+        hidden: int = 64,
+        layers: int = 2,
+        pair: Pair = None,
     ) -> None:
         super().__init__()
-        self.first = Linear(inputs, hidden)
+        self.first = Linear(inputs, hidden, pair)
         widths = [hidden] * (layers - 1) + [out]
         self.rest = nn.Sequential(
             *(part for width in widths for part in (nn.SiLU(), nn.Linear(hidden, width)))

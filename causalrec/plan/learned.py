@@ -191,7 +191,7 @@ class LearnedCall:
         sides = self.builder.graph.user, self.builder.graph.item
         if not all(side and side in ids for side in sides):
             return ()
-        return (("pair", tuple(map(ids.index, sides))),)
+        return (("pair", [ids.index(side) for side in sides]),)
 
     def _call(
         self, wish: str, part: Part, kind: InputType, *arguments: Value, alone: bool = True

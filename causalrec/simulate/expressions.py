@@ -134,7 +134,7 @@ class Scope:
         if function in functions.STATISTICS:
             return statistic(self, call)
         if function in functions.DERIVED:
-            return self.draw.popularity(call)
+            return self.draw.world.derived(call, self.draw)
         if function in TRANSPARENT:
             return self.value(arguments[0])
         match function, arguments:

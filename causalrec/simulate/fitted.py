@@ -36,7 +36,7 @@ class Recorded(Equation):
 
     def value(self, draw: Draw) -> Array:
         codes = draw.owner_of(self.node)
-        saved = np.asarray(torch.as_tensor(self.world.profile(self.node, codes)).cpu())
+        saved: Array = np.asarray(torch.as_tensor(self.world.profile(self.node, codes)).cpu())
         saved = saved.reshape(*codes.shape[:-1], -1)
         if isinstance(self.world.schema.types[self.node], Category):
             values = self.marginals[0].values
@@ -47,7 +47,7 @@ class Recorded(Equation):
         return self.value(draw)
 
     def likelihood(self, draw: Draw, value: Array) -> Array:
-        return 1.0 * np.isclose(self.value(draw), value).all(-1, keepdims=True)
+        return np.asarray(np.isclose(self.value(draw), value).all(-1, keepdims=True), float)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from causalrec.schema import Category, InputType, Number, Record
 from causalrec.serve import Fit
 from causalrec.simulate.arrays import Array, constant
 from causalrec.simulate.bindings import function_of, is_position
+from causalrec.simulate.draw import Draw
 from causalrec.simulate.equations import Equation
 from causalrec.simulate.fitted import Fitted, Recorded
 from causalrec.simulate.marginals import QUANTILES, Marginal
@@ -22,7 +23,7 @@ from causalrec.simulate.population import Population
 from causalrec.simulate.sizes import Sizes
 from causalrec.simulate.types import Marginals, assume_marginals, drawn_columns
 from causalrec.simulate.world import World
-from causalrec.syntax import tree
+from causalrec.syntax import show, tree
 
 RATE_ROUNDS = 4
 
@@ -46,6 +47,13 @@ class Lookalike(World):
             if type(equation) is Equation and node in self.reading.learned
             if node not in self.reading.ids and not self.reading.derived(node)
         ]
+
+    def derived(self, call: tree.Call, draw: Draw) -> Array:
+        """As the fit learned it from the real log."""
+        if (owner := self.schema.owners.get(show(call))) is None:
+            return super().derived(call, draw)
+        codes = draw[(self.graph.user if owner == "user" else self.graph.item) or ""]
+        return torch.as_tensor(self.profile(show(call), codes)).cpu().numpy().reshape(codes.shape)
 
     def _population(self, side: str) -> Population:
         fit, is_user = self.fit, side == self.graph.user

@@ -98,6 +98,10 @@ class World:
         )
         return float(rate ** (1 / len(self.reading.filters)))
 
+    def derived(self, call: tree.Call, draw: Draw) -> Array:
+        """`popularity(...)`, `last(...)` or `forecast(...)` in a mechanism or a query."""
+        return draw.popularity(call)
+
     def remembered(self, key: object, compute: Callable[[], Kept]) -> Kept:
         if key not in self._known:
             self._known[key] = compute()

@@ -10,7 +10,7 @@ IMPLICIT = {"columns": {"Y": "logged(U, I)"}}
 ON_ADRESSA = ["naive", "popularity", "popularity_ease", "macr", "macr on lightgcn", "dice", "exmf"]
 
 
-def adressa(seeds: int, only: list[str], backend: str, held_back: bool) -> None:
+def adressa(seeds: int, only: list[str], held_back: bool, **fitting: object) -> None:
     tables = {k: v for k, v in public("adressa").items() if not (held_back and k == "valid")}
 
     def rows() -> Iterator[list[str]]:
@@ -20,7 +20,7 @@ def adressa(seeds: int, only: list[str], backend: str, held_back: bool) -> None:
             options |= IMPLICIT if name == "naive" else {}
             yield [
                 f"`{name}`",
-                *measure(graph, tables, CATALOGUE, seeds, backend=backend, **options),
+                *measure(graph, tables, CATALOGUE, seeds, **fitting, **options),
             ]
 
     print_table(["Graph", "HR@20", "Recall@20", "NDCG@20", "Seconds"], rows())
@@ -57,10 +57,13 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["adressa", "impressions", "trends"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", nargs="+", default=[], metavar="GRAPH")
+    parser.add_argument("--trials", type=int)
     parser.add_argument("--backend", default="torch")
     parser.add_argument("--held-back", action="store_true", help="fit without valid.csv")
     given = parser.parse_args()
     if given.part == "adressa":
-        adressa(given.seeds, given.only, given.backend, given.held_back)
+        adressa(
+            given.seeds, given.only, given.held_back, backend=given.backend, trials=given.trials
+        )
     else:
         {"impressions": impressions, "trends": trends}[given.part](given.seeds)

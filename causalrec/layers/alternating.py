@@ -53,11 +53,13 @@ def _solve(
     inverse = torch.linalg.inv(root)
     solution = (own @ root.float()).cpu().numpy()
     known = (other @ inverse.T.float()).cpu().numpy()
-    pairs = [each.cpu().numpy() for each in (log.starts, log.items, log.counts)]
+    starts, met, counts = (each.cpu().numpy() for each in (log.starts, log.items, log.counts))
 
     def task(first: int) -> float:
         last = min(first + ROWS_IN_A_TASK, len(solution))
-        return conjugate_steps(solution, known, *pairs, per_row, per_pair, unlogged, first, last)
+        return conjugate_steps(
+            solution, known, starts, met, counts, per_row, per_pair, unlogged, first, last
+        )
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         loss = math.fsum(pool.map(task, range(1, len(solution), ROWS_IN_A_TASK)))

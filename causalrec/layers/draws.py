@@ -6,12 +6,11 @@ averaged out lie along an axis of their own in front of those, named by its `dep
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
 ROW_AXES = 2
-NORMAL_POINTS = 12
+NORMAL_POINTS = 32
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,9 @@ def categorical_draws(logits: Tensor, levels: Tensor | None = None, *, depth: in
 
 
 def normal_draws(mean: Tensor, sd: Tensor | float, depth: int) -> Draws:
-    """Gauss-Hermite quadrature."""
-    points, weights = (
-        to_depth(torch.tensor(part, dtype=torch.float32, device=mean.device), depth)
-        for part in np.polynomial.hermite_e.hermegauss(NORMAL_POINTS)
-    )
+    """An even grid, which follows a network's kinks far better than Gauss-Hermite points do."""
+    points = to_depth(torch.linspace(-4.3, 4.3, NORMAL_POINTS, device=mean.device), depth)
+    weights = (-0.5 * points**2).exp()
     return Draws(weights / weights.sum(), depth, mean + sd * points)
 
 

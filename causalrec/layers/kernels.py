@@ -1,5 +1,7 @@
 """Loops that Numba compiles, once, into its cache. Import this late: Numba is slow to load."""
 
+from typing import Any
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +63,7 @@ def conjugate_steps(
 
 
 @numba.njit(fastmath=True, inline="always")
-def _dot(left: Floats, right: Floats) -> np.float32:
+def _dot(left: Floats, right: Floats) -> Any:
     total = np.float32(0)
     for k in range(len(left)):
         total += left[k] * right[k]

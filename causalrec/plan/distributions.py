@@ -20,7 +20,7 @@ from causalrec.plan.ir import (
 )
 from causalrec.schema import BINARY, Category, Number, Record, Vector
 
-NORMAL_POINTS = 12
+NORMAL_POINTS = 32
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ def test_natural_effects_are_near_the_truth():
 
 def test_intervals_cover_in_a_short_run_of_the_benchmark():
     """At 90%, 8 or fewer of 12 happens once in 40 runs. Errors of the right size say more."""
-    study = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "coverage.py")["study"]
+    study = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "intervals.py")["study"]
     results = pd.DataFrame(map(study, range(12)))
     assert results["covered"].sum() >= 9
     assert 0.6 < np.sqrt(results["error"].pow(2).mean()) < 1.5

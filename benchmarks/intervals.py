@@ -1,6 +1,6 @@
 """How often the Pyro back end's 90% intervals hold the truth, over seeded small studies.
 
-    python benchmarks/coverage.py [--studies 200] [--first-seed 0]
+    python benchmarks/intervals.py [--studies 200] [--first-seed 0]
 
 Each study draws its own effect sizes and rows, is fitted with default mechanisms, and is asked one
 question. Its truth comes from intervening on its simulator.

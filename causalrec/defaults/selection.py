@@ -96,7 +96,7 @@ def imputation(structure: Structure, outcome: str) -> Estimator:
     family = Mechanisms(structure).family(y) or "normal"
     if family == "normal":
         score = f"mean({y}, on=random) + std({y}, on=log) / 2 * ({score})"
-    density = schema.density
+    density = min(schema.density, 1)  # an unlogged pair never outweighs a logged dislike
     # The two views are fitted to labels from -1 to 1, whatever the outcome's own scale.
     l2 = "" if "l2" in graph.training.settings else f"l2 = {l2_range(structure, error=0.9)}"
     text = f"""
@@ -106,7 +106,7 @@ def imputation(structure: Structure, outcome: str) -> Estimator:
       {l2}
       let {liking} = minmax({y}, on=log)
       let {trust} = tune(0.03, 0.5)
-      let {doubt} = tune({density / 5:.2g}, {density * 12:.2g})
+      let {doubt} = tune({density / 5:.2g}, {min(density * 12, 0.5):.2g})
       stage {{
         fit normal({rated}) to 2 * {liking} - 1
         fit normal({chosen}) to 2 * {liking} - 1 weight {trust} + (1 - {trust}) * {liking}

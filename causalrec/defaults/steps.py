@@ -1,5 +1,6 @@
 """Default training steps: the best estimator that the graph and the data allow."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from causalrec.defaults.mechanisms import distribution, family_of
@@ -22,8 +23,8 @@ def default_steps(structure: Structure, nodes: Sequence[str], *, reweighted: boo
                 "the direct path has first claim on the outcome, and the mediator learns the rest"
             ]
         elif not reweighted and _is_squared_on_pairs(structure, node):
-            density = structure.schema.density
-            low, high = (f"{min(1, times * density):.2g}" for times in (2, 40))
+            root = math.sqrt(structure.schema.density)
+            low, high = (f"{min(1, times * root):.2g}" for times in (0.4, 8))
             doubt = f"tune({low}, {high})" if low != high else high
             steps += [f"fit {node} on log", f"fit {node} on unlogged weight {doubt}"]
             names = ["squared loss over all pairs, where an unlogged one counts for little"]

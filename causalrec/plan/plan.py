@@ -60,6 +60,10 @@ class Update:
     l2: float
     lookahead: Objective | None = None
     warmup: int = 0
+    every: int = 1
+
+    def is_due(self, step: int) -> bool:
+        return step >= self.warmup and step % self.every == 0
 
 
 @dataclass(frozen=True)

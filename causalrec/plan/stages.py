@@ -111,8 +111,9 @@ class StageLowering:
                 # Weights and labels have no prior of their own unless the lookahead gives one.
                 l2 = self._number("l2", 0, options) if "l2" in options else 0.0
                 warmup = round(self._number("warmup", 0, options))
+                every = round(self._number("every", 1, options))
                 lr = self._number("lr", 0, options)
-                updates[layer] = Update(layer, lr, l2, outer[rows, summand.value], warmup)
+                updates[layer] = Update(layer, lr, l2, outer[rows, summand.value], warmup, every)
 
     def _is_read(self, name: tree.Name) -> bool:
         inner = (term for term in self.written.terms if not term.lookahead)

@@ -46,7 +46,7 @@ class InnerProducts:
         found = torch.empty_like(best, dtype=torch.long)
 
         def search(rows: Tensor, width: int) -> None:
-            for block in rows.split(max(16, BLOCK_CELLS // width)):
+            for block in rows.split(max(128, BLOCK_CELLS // width)):
                 scores = users[block] @ self.items[:width].T
                 if seen is not None and codes is not None:
                     row, met = seen.of(codes[block])

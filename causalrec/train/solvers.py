@@ -13,7 +13,7 @@ from causalrec.layers import Embedding
 from causalrec.layers.penalties import penalties
 from causalrec.plan import RowSet
 from causalrec.plan.ir import Free, Input, Layer
-from causalrec.plan.plan import Objective, Stage
+from causalrec.plan.plan import Objective, Stage, Update
 from causalrec.serve import Runnable
 from causalrec.train.batches import Batch, stream, whole_set
 from causalrec.train.data import TrainingData
@@ -71,10 +71,10 @@ class GradientSolver:
         self.round_steps = max(self.steps_per_epoch, FEWEST_STEPS_IN_A_ROUND)
         self.total_steps = stage.steps or stage.epochs * self.steps_per_epoch
         self.rounds = math.ceil(self.total_steps / self.round_steps)
-        self._step = 0
+        self._step, self._shown = 0, 0.0
         self._negatives = NegativeSampler(runnable, data)
         self._inner: list[Slot] = []
-        self._meta: dict[Objective, list[tuple[Slot, int]]] = defaultdict(list)
+        self._meta: dict[Objective, list[tuple[Slot, Update]]] = defaultdict(list)
         self.mean_weights = self._weight_scales()
         for update in stage.updates:
             scale, own = self.mean_weights.get(update.layer, 1.0), update.layer.penalty or 1.0
@@ -82,7 +82,7 @@ class GradientSolver:
             shared_out = penalties(module, update.l2, own, runnable.plan.feature_l2, scale)
             for slot in slots_of(module, update.lr, shared_out):
                 if update.lookahead:
-                    self._meta[update.lookahead].append((slot, update.warmup))
+                    self._meta[update.lookahead].append((slot, update))
                 else:
                     self._inner.append(slot)
         self._streams = {o: stream(data, o.rows, size) for o in (*stage.objectives, *self._meta)}
@@ -121,13 +121,16 @@ class GradientSolver:
         if not (isinstance(loss, Tensor) and loss.requires_grad):
             return 0.0
         parameters = [slot.parameter for slot in self._inner]
-        is_ahead = any(step >= warmup for slots in self._meta.values() for _, warmup in slots)
+        is_ahead = any(each.is_due(step) for slots in self._meta.values() for _, each in slots)
         found = torch.autograd.grad(loss, parameters, create_graph=is_ahead, allow_unused=True)
         moved = [(slot, g) for slot, g in zip(self._inner, found, strict=True) if g is not None]
-        shown = self._look_ahead(moved, step, pace) if self._meta else loss
+        if not self._meta:
+            self._shown = float(loss.detach())
+        elif is_ahead or step == 0:
+            self._shown = float(self._look_ahead(moved, step, pace))
         for slot, gradient in moved:
             slot.step(gradient.detach(), pace)
-        return float(shown.detach())
+        return self._shown
 
     def _look_ahead(self, moved: list[tuple[Slot, Tensor]], step: int, pace: float) -> Tensor:
         parameters, gradients = [slot.parameter for slot, _ in moved], [g for _, g in moved]
@@ -135,7 +138,7 @@ class GradientSolver:
         changes: list[tuple[Slot, Tensor]] = []
         outer = []
         for objective, slots in self._meta.items():
-            awake = [slot for slot, warmup in slots if step >= warmup]
+            awake = [slot for slot, update in slots if update.is_due(step)]
             loss, found = meta_gradients(
                 parameters,
                 gradients if awake else [gradient.detach() for gradient in gradients],

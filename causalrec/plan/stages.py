@@ -94,7 +94,8 @@ class StageLowering:
         for term in terms:
             with at(term.span):
                 (rows, summand), *others = self.terms.lower(term, ()).summands
-                layers = [each for each in updates if each in self.terms.layers_named(term.only)]
+                named = self.terms.layers_named(term.only)
+                layers = [each for each in updates if each in named]
                 if others:
                     raise Refusal("a lookahead takes one set of rows", hint="use on random")
                 if not any(self._is_read(name) for name in term.only):

@@ -75,7 +75,7 @@ def test_joined_features_help():
     by_user = pairs.groupby("user_id").truth.mean()
     users = by_user.reset_index(name="spend").assign(tier=np.where(by_user > 0.25, "high", "low"))
     aucs = [
-        causalrec.load("selection").fit(**tables, join=join, trials=1).evaluate(pairs)["auc"].value
+        causalrec.load("selection").fit(**tables, join=join, trials=5).evaluate(pairs)["auc"].value
         for join in ([users], [])
     ]
     assert aucs[0] > aucs[1] + 0.01

@@ -12,14 +12,9 @@ from causalrec.serve import Runnable
 from causalrec.train.data import TrainingData
 from causalrec.train.judges import Judge, Score
 from causalrec.train.observing import Observer
+from causalrec.train.schedule import Schedule
 from causalrec.train.solvers import Solver, solver_for
 from causalrec.train.sweep import sweep
-
-PLATEAU = 5e-4
-"""A round that gains less than this share of the objective halves the step size."""
-EXACT_PLATEAU = 5e-3
-"""Exact steps have no size to halve, and one that gains less than this ends the stage."""
-SLOWEST_PACE = 1 / 10
 
 
 @dataclass(frozen=True)
@@ -81,41 +76,29 @@ class Trainer:
     def _run(
         self, number: int, stage: Stage, solver: Solver, judge: Judge | None, paces: list[float]
     ) -> None:
-        stopping = _Stopping(self.plan.patience)
-        is_exact = bool(stage.steps or stage.repeat > 1)
-        pace, lowest = 1.0, float("inf")
-        self.result.unfinished = False
-        for count in range(len(paces) or stage.repeat * solver.rounds):
-            if count % solver.rounds == 0 and self.plan.takes_snapshots:
+        schedule = Schedule(stage, solver.rounds, self.plan.patience, paces)
+        kept_weights: dict[str, Tensor] = {}
+        while not schedule.is_over:
+            round_, pace = schedule.done % solver.rounds, schedule.pace
+            if round_ == 0 and self.plan.takes_snapshots:
                 self.runnable.model.take_snapshot()
-            pace = paces[count] if paces else pace
             self.observer.prepare(*self._methods(stage))
-            objective = solver.advance(count % solver.rounds, pace)
+            objective = solver.advance(round_, pace)
             self._settle(stage, solver)
             score = self.result.sweep(judge, points=6) if judge else None
             self.result.rounds.append(
                 Round(number, pace, objective, score.value if score else None)
             )
             self._on_round(self.result.rounds[-1])
-            if score is None or stopping.accepts(score):
-                self._keep(stopping, score)
-            gain, lowest = lowest - objective, min(lowest, objective)
-            plateau, slowing = (EXACT_PLATEAU, 0) if stage.alternation else (PLATEAU, 0.5)
-            pace *= 1 if is_exact or gain > plateau * abs(objective) else slowing
-            if not paces and (pace < SLOWEST_PACE or (stopping.is_over and not stage.steps)):
-                break
-        else:
-            self.result.unfinished = (
-                not (is_exact or paces) and solver.rounds > 1 and pace == 1 and not stopping.stale
-            )
-        if stopping.weights and self.result.kept < len(self.result.rounds):
-            self.runnable.model.load_state_dict(stopping.weights)
+            if schedule.keeps(objective, score):
+                self.result.kept, self.result.score = len(self.result.rounds), score
+                if score:
+                    weights = self.runnable.model.state_dict()
+                    kept_weights = {name: value.clone() for name, value in weights.items()}
+        self.result.unfinished = schedule.was_cut_short
+        if kept_weights and self.result.kept < len(self.result.rounds):
+            self.runnable.model.load_state_dict(kept_weights)
             self.observer.changed(self._moved(stage))
-
-    def _keep(self, stopping: "_Stopping", score: Score | None) -> None:
-        self.result.kept, self.result.score = len(self.result.rounds), score
-        if score:
-            stopping.weights = {k: v.clone() for k, v in self.runnable.model.state_dict().items()}
 
     def _settle(self, stage: Stage, solver: Solver) -> None:
         for table, reached in solver.reached():
@@ -132,27 +115,3 @@ class Trainer:
 
     def _methods(self, stage: Stage) -> list[Method | None]:
         return [*stage.methods, *(each.test for each in self.plan.negatives)]
-
-
-class _Stopping:
-    """Keeps the latest round that is not clearly worse than the best. On few validation rows the
-    best round is mostly luck, and a model that has trained for longer is the better bet.
-    """
-
-    def __init__(self, patience: int) -> None:
-        self.patience = patience
-        self.weights: dict[str, Tensor] = {}
-        self.best: Score | None = None
-        self.stale = self.worse = 0
-
-    def accepts(self, score: Score) -> bool:
-        if self.best is None or score.value > self.best.value + 0.01 * self.best.error:
-            self.best, self.stale, self.worse = score, 0, 0
-            return True
-        self.stale += 1
-        self.worse = self.worse + 1 if score.errors_below(self.best) > 1 else 0
-        return not self.worse
-
-    @property
-    def is_over(self) -> bool:
-        return self.worse >= self.patience or self.stale >= 3 * self.patience

@@ -1,0 +1,72 @@
+"""How fast a stage moves, which of its rounds is kept, and when it ends."""
+
+from collections.abc import Sequence
+
+from causalrec.plan.plan import Stage
+from causalrec.train.judges import Score
+
+PLATEAU = 5e-4
+"""A round that gains less than this share of the objective halves the step size."""
+EXACT_PLATEAU = 5e-3
+"""Exact steps have no size to halve, and one that gains less than this ends the stage."""
+SLOWEST_PACE = 1 / 10
+
+
+class Schedule:
+    """Depends on nothing but the calls to `keeps`, so repeating those restores it."""
+
+    def __init__(self, stage: Stage, rounds: int, patience: int, replay: Sequence[float]) -> None:
+        """`rounds` is the most in one repeat. `replay` gives the paces of an earlier run."""
+        self.stage, self.rounds, self.replay = stage, rounds, replay
+        self.done = 0
+        self._pace, self._lowest = 1.0, float("inf")
+        self._stopping = _Stopping(patience)
+        self._is_fixed = bool(stage.steps or stage.repeat > 1)
+
+    @property
+    def pace(self) -> float:
+        """What the next round multiplies the learning rate by."""
+        return self.replay[self.done] if self.replay else self._pace
+
+    @property
+    def is_over(self) -> bool:
+        if self.replay:
+            return self.done == len(self.replay)
+        is_settled = self._pace < SLOWEST_PACE or (self._stopping.is_over and not self.stage.steps)
+        return is_settled or self.done == self.stage.repeat * self.rounds
+
+    @property
+    def was_cut_short(self) -> bool:
+        is_improving = self._pace == 1 and not self._stopping.stale
+        return not (self._is_fixed or self.replay) and self.rounds > 1 and is_improving
+
+    def keeps(self, objective: float, score: Score | None) -> bool:
+        """Take note of a finished round, and say whether its weights are the ones to keep."""
+        self.done += 1
+        gain, self._lowest = self._lowest - objective, min(self._lowest, objective)
+        plateau, slowing = (EXACT_PLATEAU, 0) if self.stage.alternation else (PLATEAU, 0.5)
+        self._pace *= 1 if self._is_fixed or gain > plateau * abs(objective) else slowing
+        return score is None or self._stopping.accepts(score)
+
+
+class _Stopping:
+    """Keeps the latest round that is not clearly worse than the best. On few validation rows the
+    best round is mostly luck, and a model that has trained for longer is the better bet.
+    """
+
+    def __init__(self, patience: int) -> None:
+        self.patience = patience
+        self.best: Score | None = None
+        self.stale = self.worse = 0
+
+    def accepts(self, score: Score) -> bool:
+        if self.best is None or score.value > self.best.value + 0.01 * self.best.error:
+            self.best, self.stale, self.worse = score, 0, 0
+            return True
+        self.stale += 1
+        self.worse = self.worse + 1 if score.errors_below(self.best) > 1 else 0
+        return not self.worse
+
+    @property
+    def is_over(self) -> bool:
+        return self.worse >= self.patience or self.stale >= 3 * self.patience

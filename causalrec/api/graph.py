@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from causalrec.api.fitting import FitOptions, check_backend, check_seed, fit_graph
 from causalrec.api.notes import announce
 from causalrec.api.report import Report
 from causalrec.diagnostics import DataError, Diagnostic, GraphError, UsageError, did_you_mean
@@ -27,9 +28,6 @@ if TYPE_CHECKING:
     from causalrec.sensitivity import Sensitivity
     from causalrec.tables import TableSource
     from causalrec.tables.table import FrameKind
-    from causalrec.train import Backend
-
-BACKENDS = ("torch", "pyro")
 
 
 class CausalGraph:
@@ -98,7 +96,7 @@ class CausalGraph:
         from causalrec.plan.bayesian import without_em
         from causalrec.plan.tunes import at_middle
 
-        _check_backend(backend)
+        check_backend(backend)
         graph, found = self.resolved, self.identified()
         schema, notes = self._schema(log, random, join)
         completed = complete(graph, schema)
@@ -133,23 +131,8 @@ class CausalGraph:
 
         `modules` supplies what the graph calls as `module("name", ...)`.
         """
-        check_fit_options(backend, trials, seed)
-        graph = self.with_overrides(columns, settings)
-        found = graph.identified()
-
-        from causalrec.api.model import FittedModel, check_device
-        from causalrec.api.progress import shown_progress
-        from causalrec.api.reading import read_for_fit
-        from causalrec.train import Fitting
-
-        check_device(device)
-        tables = read_for_fit(log, random, valid, join)
-        with shown_progress(progress) as show:
-            options = (trials, seed, device, show, modules, backend_named(backend))
-            fit = Fitting(graph.resolved, found, tables, *options).run()
-        notes = (*graph.resolved.warnings, *found.diagnostics, *fit.notes)
-        announce(notes, graph.resolved.source)
-        return FittedModel(replace(fit, notes=notes), tables.log.kind)
+        options = FitOptions(trials, seed, backend, device, progress, modules)
+        return fit_graph(self.with_overrides(columns, settings), log, random, valid, join, options)
 
     def simulate(
         self,
@@ -249,31 +232,3 @@ def load(graph: str | os.PathLike[str]) -> CausalGraph:
         raise DataError(f"there is no graph file or shipped graph named {graph}", hint) from None
     except OSError as error:
         raise DataError(f"{graph} cannot be read: {error.strerror}") from None
-
-
-def check_fit_options(backend: str, trials: int | None, seed: int) -> None:
-    _check_backend(backend)
-    if trials is not None and trials < 1:
-        raise UsageError(f"trials must be at least 1, not {trials}")
-    check_seed(seed)
-
-
-def backend_named(name: str) -> Backend:
-    if name == "pyro":
-        from causalrec.bayes import PyroBackend
-
-        return PyroBackend()
-
-    from causalrec.train import Backend
-
-    return Backend()
-
-
-def check_seed(seed: int) -> None:
-    if not 0 <= seed < 2**32:
-        raise UsageError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
-
-
-def _check_backend(backend: str) -> None:
-    if backend not in BACKENDS:
-        raise UsageError(f"there is no {backend} back end", f"use {' or '.join(BACKENDS)}")

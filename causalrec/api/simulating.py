@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
-from causalrec.api.graph import check_seed
+from causalrec.api.fitting import check_seed
 from causalrec.api.notes import announce
 from causalrec.api.reading import read
 from causalrec.diagnostics import DataError, Diagnostic, UsageError

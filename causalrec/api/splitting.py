@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from causalrec import metrics
-from causalrec.api.graph import check_seed
+from causalrec.api.fitting import check_seed
 from causalrec.api.notes import announce
 from causalrec.api.reading import read
 from causalrec.diagnostics import DataError, Diagnostic, UsageError

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from causalrec.cli import compiling, fitting, probing, serving, simulating
+from causalrec.cli import comparing, compiling, fitting, probing, serving, simulating
 from causalrec.cli.reporting import reported
 
 app = typer.Typer(
@@ -25,8 +25,8 @@ for command in (
     serving.predict,
     serving.recommend,
     serving.evaluate,
-    fitting.compare,
-    fitting.split,
+    comparing.compare,
+    comparing.split,
     simulating.simulate,
     simulating.loop,
     probing.sensitivity,

@@ -1,0 +1,93 @@
+"""From the caller's graph, tables and options to a fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from causalrec.api.notes import announce
+from causalrec.diagnostics import UsageError
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from causalrec.api.graph import CausalGraph
+    from causalrec.api.model import FittedModel
+    from causalrec.tables import TableSource
+    from causalrec.train import Backend
+
+BACKENDS = ("torch", "pyro")
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    trials: int | None
+    seed: int
+    backend: str
+    device: str
+    progress: bool
+    modules: Mapping[str, nn.Module] | None
+
+
+def fit_graph(
+    graph: CausalGraph,
+    log: TableSource,
+    random: TableSource | None,
+    valid: TableSource | None,
+    join: TableSource | Sequence[TableSource],
+    options: FitOptions,
+) -> FittedModel:
+    check_fit_options(options.backend, options.trials, options.seed)
+    found = graph.identified()
+
+    from causalrec.api.model import FittedModel, check_device
+    from causalrec.api.progress import shown_progress
+    from causalrec.api.reading import read_for_fit
+    from causalrec.train import Fitting
+
+    check_device(options.device)
+    tables = read_for_fit(log, random, valid, join)
+    with shown_progress(options.progress) as show:
+        fit = Fitting(
+            graph.resolved,
+            found,
+            tables,
+            options.trials,
+            options.seed,
+            options.device,
+            show,
+            options.modules,
+            backend_named(options.backend),
+        ).run()
+    notes = (*graph.resolved.warnings, *found.diagnostics, *fit.notes)
+    announce(notes, graph.resolved.source)
+    return FittedModel(replace(fit, notes=notes), tables.log.kind)
+
+
+def check_fit_options(backend: str, trials: int | None, seed: int) -> None:
+    check_backend(backend)
+    if trials is not None and trials < 1:
+        raise UsageError(f"trials must be at least 1, not {trials}")
+    check_seed(seed)
+
+
+def backend_named(name: str) -> Backend:
+    if name == "pyro":
+        from causalrec.bayes import PyroBackend
+
+        return PyroBackend()
+
+    from causalrec.train import Backend
+
+    return Backend()
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise UsageError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+
+
+def check_backend(backend: str) -> None:
+    if backend not in BACKENDS:
+        raise UsageError(f"there is no {backend} back end", f"use {' or '.join(BACKENDS)}")

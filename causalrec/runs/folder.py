@@ -2,16 +2,12 @@
 
 import hashlib
 import json
-import os
-import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
@@ -22,6 +18,7 @@ from causalrec.layers import Interactions
 from causalrec.layers.posterior import Posterior
 from causalrec.plan import build_plan
 from causalrec.resolve import resolve
+from causalrec.runs.atomic import Destination, set_aside
 from causalrec.serve import Fit, Runnable
 from causalrec.syntax import parse, show
 
@@ -37,16 +34,7 @@ _RESTORE = "restore the folder, or fit again"
 
 
 def check_destination(folder: Path, *, overwrite: bool) -> None:
-    """Only an earlier run is ever replaced, and only when asked."""
-    home = next(parent for parent in folder.resolve().parents or [folder] if parent.exists())
-    if not (home.is_dir() and os.access(home, os.W_OK)):
-        raise DataError(f"{folder} cannot be written: {home} is not a writable folder")
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
-    if not (folder / MANIFEST).is_file() or not (folder / GRAPH).is_file():
-        raise DataError(f"{folder} exists and is not a run folder", "choose another path")
-    if not overwrite:
-        raise DataError(f"{folder} already holds a run", "choose another path, or pass --overwrite")
+    _destination(folder, overwrite).check()
 
 
 def files_of(folder: Path) -> list[Path]:
@@ -60,28 +48,8 @@ def files_of(folder: Path) -> list[Path]:
 
 def save_fit(fit: Fit, folder: Path, *, overwrite: bool = False) -> None:
     """The folder appears whole or not at all."""
-    check_destination(folder, overwrite=overwrite)
-    try:
-        _swap_in(fit, folder.resolve())
-    except (OSError, SafetensorError) as error:
-        raise DataError(f"{folder} could not be written: {error}") from None
-
-
-def _swap_in(fit: Fit, folder: Path) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as scratch:
-        fresh, former = Path(scratch, "fresh"), Path(scratch, "former")
-        fresh.mkdir()
+    with _destination(folder, overwrite).written(stale=[POSTERIOR]) as fresh:
         _write(fit, fresh)
-        if folder.exists():
-            _keep_strangers(folder, fresh)
-            folder.rename(former)
-        try:
-            fresh.rename(folder)
-        except OSError:
-            if former.exists():
-                former.rename(folder)
-            raise
 
 
 def load_fit(
@@ -107,6 +75,10 @@ def load_fit(
     return Fit(runnable, encoder, seen, log.get("item_counts"), manifest["fit"])
 
 
+def _destination(folder: Path, overwrite: bool) -> Destination:
+    return Destination(folder, "a run", (MANIFEST, GRAPH), overwrite)
+
+
 def _write(fit: Fit, folder: Path) -> None:
     graph = fit.runnable.plan.graph
     (folder / GRAPH).write_text(show(graph.program), encoding="utf-8", newline="\n")
@@ -128,14 +100,10 @@ def _write(fit: Fit, folder: Path) -> None:
     (folder / READABLE_COPY).write_text(fit.runnable.source, encoding="utf-8")
 
 
-def _keep_strangers(former: Path, fresh: Path) -> None:
-    """Files that the user put into a run folder are not ours to lose."""
-    for path in former.iterdir():
-        if not (fresh / path.name).exists() and path.name != POSTERIOR:
-            (shutil.copytree if path.is_dir() else shutil.copy2)(path, fresh / path.name)
-
-
 def _manifest(folder: Path) -> dict[str, Any]:
+    if not folder.exists() and (former := set_aside(folder)).exists():
+        message = f"{folder} is missing, because a save was killed while it replaced the run there"
+        raise DataError(message, f"the earlier run is whole: rename {former} to {folder}")
     if not folder.exists():
         raise DataError(f"there is no run folder {folder}", "make one with fit")
     if not (folder / MANIFEST).is_file():

@@ -1,6 +1,6 @@
 """Adam with the L2 penalty in its gradient, touching only the rows that a sparse gradient holds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import torch
@@ -51,6 +51,17 @@ class Slot:
             self.reached |= gradient.any(1)
         gradient = gradient + self.l2 * self.parameter
         self.parameter.sub_(self._change(gradient, self.mean, self.square, self.steps, pace))
+
+    def state(self) -> dict[str, Tensor]:
+        found = {"steps": torch.tensor(self.steps), "mean": self.mean, "square": self.square}
+        if self.table:
+            found |= {"reached": self.reached, "visits": self._visits, "last": self._last_visit}
+        return found
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        for name, value in self.state().items():
+            value.copy_(state[name])
+        self.steps = int(state["steps"])
 
     @torch.no_grad()
     def note(self, count: int) -> None:

@@ -1,32 +1,18 @@
-"""The two ways to advance a stage by a round: gradient steps, or an iteration of EM."""
+"""What the trainer asks of a solver, and which one a stage gets."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Protocol
 
-import torch
 from torch import Tensor
 
-from causalrec.diagnostics import DataError
 from causalrec.layers import Embedding
-from causalrec.layers.penalties import penalties
-from causalrec.plan import RowSet
-from causalrec.plan.ir import Free, Input, Layer
-from causalrec.plan.plan import Objective, Stage, Update
+from causalrec.plan.plan import Stage
 from causalrec.serve import Runnable
-from causalrec.train.batches import Batch, stream, whole_set
 from causalrec.train.data import TrainingData
-from causalrec.train.lookahead import meta_gradients
-from causalrec.train.negatives import NegativeSampler
-from causalrec.train.optimiser import Slot, slots_of
-
-FEWEST_STEPS_IN_A_ROUND = 10
-UNLISTED = (RowSet.PAIRS, RowSet.UNLOGGED, RowSet.FACTORED)
-
-
-class Diverged(DataError):
-    """A loss is no longer a number."""
+from causalrec.train.divergence import Diverged as Diverged
+from causalrec.train.exact import AlternatingSolver, EMSolver, Solved
+from causalrec.train.gradient import UNLISTED as UNLISTED
+from causalrec.train.gradient import GradientSolver
 
 
 class Solver(Protocol):
@@ -39,6 +25,11 @@ class Solver(Protocol):
     def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
         """Each table, and which of its rows the data has had a say in."""
 
+    def state(self) -> dict[str, Tensor]:
+        """All that the next round depends on, besides the weights and torch's generator."""
+
+    def restore(self, state: Mapping[str, Tensor]) -> None: ...
+
 
 def solver_for(runnable: Runnable, stage: Stage, data: TrainingData) -> Solver:
     if stage.em:
@@ -46,206 +37,3 @@ def solver_for(runnable: Runnable, stage: Stage, data: TrainingData) -> Solver:
     if stage.alternation:
         return AlternatingSolver(runnable, stage, data)
     return GradientSolver(runnable, stage, data) if stage.objectives else Solved()
-
-
-class Solved:
-    """A stage whose layers were solved in closed form when they observed the log."""
-
-    rounds = 1
-
-    def advance(self, round_: int, pace: float) -> float:
-        return 0.0
-
-    def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
-        return iter(())
-
-
-class GradientSolver:
-    def __init__(self, runnable: Runnable, stage: Stage, data: TrainingData) -> None:
-        self.runnable, self.stage, self.data = runnable, stage, data
-        size = runnable.plan.batch_size
-        lengths = [
-            len(data.log if o.rows in UNLISTED else data.listed(o.rows)) for o in stage.objectives
-        ]
-        self.steps_per_epoch = math.ceil(max(lengths) / size)
-        self.round_steps = max(self.steps_per_epoch, FEWEST_STEPS_IN_A_ROUND)
-        self.total_steps = stage.steps or stage.epochs * self.steps_per_epoch
-        self.rounds = math.ceil(self.total_steps / self.round_steps)
-        self._step, self._shown = 0, 0.0
-        self._negatives = NegativeSampler(runnable, data)
-        self._inner: list[Slot] = []
-        self._meta: dict[Objective, list[tuple[Slot, Update]]] = defaultdict(list)
-        self.mean_weights = self._weight_scales()
-        for update in stage.updates:
-            scale, own = self.mean_weights.get(update.layer, 1.0), update.layer.penalty or 1.0
-            module = runnable.layer(update.layer)
-            shared_out = penalties(module, update.l2, own, runnable.plan.feature_l2, scale)
-            for slot in slots_of(module, update.lr, shared_out):
-                if update.lookahead:
-                    self._meta[update.lookahead].append((slot, update))
-                else:
-                    self._inner.append(slot)
-        self._streams = {o: stream(data, o.rows, size) for o in (*stage.objectives, *self._meta)}
-        lookups = size * (1 + sum(each.count for each in runnable.plan.negatives))
-        for table in (each for each in runnable.model.modules() if isinstance(each, Embedding)):
-            # A table no larger than a batch's lookups is quicker to update whole.
-            table.sparse = len(table.weight) > lookups and not self._meta
-            table.twice_differentiable = bool(self._meta)
-
-    def advance(self, round_: int, pace: float) -> float:
-        self.runnable.model.train()
-        steps = min(self.round_steps, self.total_steps - round_ * self.round_steps)
-        # Batches jostle the parameters, and the average of a round's later steps is far steadier.
-        is_noisy = self.steps_per_epoch > 1 and not self.stage.steps
-        averaged = [s for s in self._inner if is_noisy and not (s.table and s.table.sparse)]
-        loss = 0.0
-        for step in range(steps):
-            loss += self._take_step(pace) / steps
-            for slot in averaged if step >= steps // 2 else ():
-                slot.note(step - steps // 2 + 1)
-        for slot in averaged:
-            slot.settle()
-        penalty = 0.0 if self._meta else sum(slot.penalty() for slot in self._inner)
-        return (loss + penalty) / len(self.data.log)
-
-    def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
-        return ((slot.table, slot.reached) for slot in self._inner if slot.table)
-
-    def _take_step(self, pace: float) -> float:
-        """One step on every objective. Gives the loss that shows progress: the outer, if any."""
-        step = self._step
-        self._step += 1
-        self.runnable.model.epoch = step // self.steps_per_epoch
-        due = [o for o in self.stage.objectives if step >= o.warmup and step % o.every == 0]
-        loss = sum(self._loss(objective) for objective in due)
-        if not (isinstance(loss, Tensor) and loss.requires_grad):
-            return 0.0
-        parameters = [slot.parameter for slot in self._inner]
-        is_ahead = any(each.is_due(step) for slots in self._meta.values() for _, each in slots)
-        found = torch.autograd.grad(loss, parameters, create_graph=is_ahead, allow_unused=True)
-        moved = [(slot, g) for slot, g in zip(self._inner, found, strict=True) if g is not None]
-        if not self._meta:
-            self._shown = float(loss.detach())
-        elif is_ahead or step == 0:
-            self._shown = float(self._look_ahead(moved, step, pace))
-        for slot, gradient in moved:
-            slot.step(gradient.detach(), pace)
-        return self._shown
-
-    def _look_ahead(self, moved: list[tuple[Slot, Tensor]], step: int, pace: float) -> Tensor:
-        parameters, gradients = [slot.parameter for slot, _ in moved], [g for _, g in moved]
-        rates = [slot.rate(gradient.detach(), pace) for slot, gradient in moved]
-        changes: list[tuple[Slot, Tensor]] = []
-        outer = []
-        for objective, slots in self._meta.items():
-            awake = [slot for slot, update in slots if update.is_due(step)]
-            loss, found = meta_gradients(
-                parameters,
-                gradients if awake else [gradient.detach() for gradient in gradients],
-                rates,
-                lambda objective=objective: self._loss(objective),  # type: ignore[misc]
-                [slot.parameter for slot in awake],
-            )
-            outer.append(loss)
-            changes += zip(awake, found, strict=True)
-        for slot, gradient in changes:
-            slot.step(gradient, pace)
-        return torch.stack(outer).sum()
-
-    def next_batch(self, objective: Objective) -> Batch:
-        batch = next(self._streams[objective])
-        if objective.rows is RowSet.SAMPLED:
-            return self._negatives.after(batch)
-        return self._negatives.against(batch) if objective.rows is RowSet.RANKED else batch
-
-    def _loss(self, objective: Objective) -> Tensor:
-        batch = self.next_batch(objective)
-        losses = self.runnable.call(objective.method, batch.read).expand(len(batch.rows))
-        loss = (losses * batch.share).sum()
-        if not loss.isfinite():
-            raise self._diverged(objective, batch)
-        return loss
-
-    def _diverged(self, objective: Objective, batch: Batch) -> Diverged:
-        terms = "; ".join(summand.comment for summand in objective.summands)
-        values = {each.name: batch.read(each) for each in objective.method.parameters}
-        gaps = [name for name, v in values.items() if isinstance(v, Tensor) and v.isnan().any()]
-        hint = "look for a division by 0 or the log of 0, or lower lr"
-        if gaps:
-            hint = (
-                f"{gaps[0]} is missing on some {objective.rows} rows, and only learned functions "
-                "such as mlp and bias can read a missing value"
-            )
-        return Diverged(f"the loss is not a number at step {self._step}, in {terms}", hint)
-
-    @torch.no_grad()
-    def _weight_scales(self) -> dict[Layer, float]:
-        """The penalty grows with the weights, so that 1 / p and w / mean(w) train alike."""
-        scales: dict[Layer, float] = {}
-        for weight in self.stage.weights:
-            batches = whole_set(self.data, RowSet.LOG)
-            total = sum(float(self.runnable.on(weight.method, each.rows).sum()) for each in batches)
-            for layer in weight.layers:
-                scales[layer] = max(scales.get(layer, 1.0), total / len(self.data.log))
-        return scales
-
-
-class AlternatingSolver:
-    def __init__(self, runnable: Runnable, stage: Stage, data: TrainingData) -> None:
-        assert stage.alternation
-        self.runnable, self.step, self.data = runnable, stage.alternation, data
-        self.rounds = stage.steps or stage.epochs
-        self._l2 = stage.updates[0].l2
-
-    def advance(self, round_: int, pace: float) -> float:
-        step = getattr(self.runnable.model, self.step.name)
-        return step(self.data.interactions, self._l2) / len(self.data.log)
-
-    def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
-        log = self.data.interactions
-        for layer, side in ((self.step.users, log), (self.step.items, log.transposed)):
-            table = self.runnable.layer(layer)
-            assert isinstance(table, Embedding)
-            yield table, side.starts.diff() > 0
-
-
-class EMSolver:
-    def __init__(self, runnable: Runnable, stage: Stage, data: TrainingData) -> None:
-        assert stage.em
-        self.runnable, self.em, self.data = runnable, stage.em, data
-        self.rounds = stage.epochs
-        self._l2 = stage.updates[0].l2
-        self._users = data.encoder.pairs(
-            torch.arange(len(data.users) + 1).to(data.log.device), None
-        )
-        self._items = data.encoder.pairs(
-            None, torch.arange(len(data.items) + 1).to(data.log.device)
-        )
-
-    def advance(self, round_: int, pace: float) -> float:
-        self.runnable.model.train()
-        step = getattr(self.runnable.model, self.em.name)
-        objective = -step(self.data.interactions, self._gate, self._l2).objective()
-        if not math.isfinite(objective):
-            raise Diverged(f"the likelihood is not a number after EM on {self.em.comment}")
-        return objective / len(self.data.log)
-
-    def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
-        for layer in filter(None, (self.em.users, self.em.items, self.em.rates)):
-            table = self.runnable.layer(layer)
-            assert isinstance(table, Embedding)
-            yield table, torch.arange(len(table.weight), device=table.weight.device) > 0
-
-    def _gate(self, users: Tensor, items: Tensor) -> Tensor:
-        def read(each: Free | Input) -> object:
-            is_user = self.runnable.plan.schema.owners[each.name] == "user"
-            value, codes = (
-                (self._users[each.name], users) if is_user else (self._items[each.name], items)
-            )
-            return (
-                value[codes]
-                if isinstance(value, Tensor)
-                else type(value)(*(v[codes] for v in value))
-            )
-
-        return self.runnable.call(self.em.gate, read)

@@ -51,7 +51,9 @@ Propensity = Annotated[
     str | None, option("--propensity", "COLUMN", "Logged propensities, for ips, snips and dr.")
 ]
 
-TableOutput = Annotated[Path, option("-o --output", "TABLE", "A .csv, .tsv or .parquet file.")]
+TableOutput = Annotated[
+    Path, option("-o --output", "TABLE", "A .csv, .tsv, .parquet or .xlsx file.")
+]
 Encoding = Annotated[str, option("--encoding", "NAME", "The encoding of text tables.")]
 Overwrite = Annotated[bool, option("--overwrite", None, "Replace an earlier result.")]
 Json = Annotated[bool, option("--json", None, "Print the result as JSON.")]

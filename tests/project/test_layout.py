@@ -10,9 +10,9 @@ from hatchling.builders.wheel import WheelBuilder
 from causalrec.resources import shipped_graphs
 
 ROOT = Path(__file__).parents[2]
-STAGES = """diagnostics resources schema syntax resolve identify interop render plan defaults emit
-layers tables encode metrics serve stream train bayes runs export evaluate simulate sensitivity
-diagnose plots report api notebook cli""".split()
+STAGES = """diagnostics drafts resources schema syntax resolve identify interop render plan defaults
+emit layers tables encode metrics serve stream train bayes runs export evaluate simulate
+sensitivity diagnose plots report api notebook cli""".split()
 
 
 def test_imports_between_stages_point_one_way():

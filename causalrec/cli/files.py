@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from causalrec.diagnostics import DataError, UsageError
+from causalrec.drafts import drafted
 
 if TYPE_CHECKING:
     from causalrec.tables import Table
@@ -35,8 +36,8 @@ def file_of(graph: str) -> str | None:
 
 
 def check_spares_inputs(outputs: Iterable[Path], inputs: Iterable[Input]) -> None:
-    sources = [Path(each) for each in inputs if each and os.path.exists(each)]
-    for output in outputs:
+    sources = [path for each in inputs if each and (path := Path(each).expanduser()).exists()]
+    for output in map(Path.expanduser, outputs):
         for source in sources:
             if output.exists() and output.samefile(source):
                 raise UsageError(f"{output} is an input of this command", "choose another output")
@@ -55,5 +56,5 @@ def check_writable(output: Path, inputs: Iterable[Input]) -> None:
 
 
 def write_file(output: Path, content: bytes) -> None:
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_bytes(content)
+    with drafted(output) as draft:
+        draft.write_bytes(content)

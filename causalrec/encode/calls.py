@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from causalrec.diagnostics import Diagnostic, GraphError
-from causalrec.encode.columns import folded
 from causalrec.resolve.graph import Graph, Role
 from causalrec.schema import Owner
 from causalrec.syntax import show, tree
 from causalrec.syntax.tree import Call, Expr
+from causalrec.tables.cells import folded
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 SUMMARIES = ("mean", "std", "min", "max")

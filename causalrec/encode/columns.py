@@ -11,16 +11,10 @@ import pyarrow.compute as pc
 from causalrec.diagnostics import DataError
 from causalrec.encode.values import Array, Kind, Raw, Tags, Words, some_row_of_each
 from causalrec.tables import Table
-from causalrec.tables.cells import plain
+from causalrec.tables.cells import is_id_name, plain
 
 DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?$")
-_ID_NAME = re.compile(r"(?i:(^|[ _.-])id)$|[a-z]I[dD]$")
 _ROWS_SAMPLED = 1000
-
-
-def folded(column: str) -> str:
-    """A column's name as tables match it."""
-    return re.sub(r"[\s_-]+", "", column).casefold()
 
 
 def narrowed(table: Table, names: Iterable[str]) -> Table:
@@ -35,7 +29,7 @@ def kind_of(table: Table, column: str) -> Kind:
         return "vector" if pa.types.is_floating(inner) or pa.types.is_decimal(inner) else "tags"
     if is_dated(table, column):
         return "time"
-    return "number" if not _ID_NAME.search(column) and table.is_numeric(column) else "words"
+    return "number" if not is_id_name(column) and table.is_numeric(column) else "words"
 
 
 def is_dated(table: Table, column: str) -> bool:

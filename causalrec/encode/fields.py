@@ -13,7 +13,6 @@ from causalrec.encode import history
 from causalrec.encode.calls import Needs, column_name, is_call, is_position
 from causalrec.encode.checks import checked, is_blank, lacking, require
 from causalrec.encode.codecs import CategoryCodec, Codec, Sample, learn_codec
-from causalrec.encode.columns import folded
 from causalrec.encode.expressions import Evaluator, logged_times
 from causalrec.encode.frame import Frame
 from causalrec.encode.inputs import ColumnField, Field, HistoryField, IdField, Profile, Purpose
@@ -23,6 +22,7 @@ from causalrec.encode.values import Array, Encoded, Kind, Raw, gaps, pick, take
 from causalrec.schema import Owner
 from causalrec.syntax import show, tree
 from causalrec.syntax.tree import Call, Expr
+from causalrec.tables.cells import folded
 
 
 class _Listing(NamedTuple):

@@ -10,12 +10,12 @@ import numpy as np
 
 from causalrec.diagnostics import DataError, Diagnostic
 from causalrec.encode import columns
-from causalrec.encode.columns import folded
 from causalrec.encode.frame import Frame
 from causalrec.encode.ids import Ids, Join, read_ids
 from causalrec.encode.values import NOWHERE, Array, Words, gaps, some_row_of_each
 from causalrec.schema import Owner
 from causalrec.tables import Table
+from causalrec.tables.cells import folded
 
 
 def owner_of(table: Table, id_columns: Mapping[Owner, str]) -> Owner:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from causalrec.diagnostics import DataError
 from causalrec.encode.calls import Calls, column_name, is_call, is_position
 from causalrec.encode.checks import missing_column
-from causalrec.encode.columns import folded
 from causalrec.encode.expressions import Evaluator
 from causalrec.encode.fields import FieldLearner
 from causalrec.encode.frame import Frame
@@ -18,6 +17,7 @@ from causalrec.schema import Owner, propensity_input
 from causalrec.syntax import show
 from causalrec.syntax.tree import Call, Expr, Name
 from causalrec.tables import Table
+from causalrec.tables.cells import folded
 
 
 def learn(graph: Graph, training: Sequence[Table], tables: Sequence[Table]) -> Learned:

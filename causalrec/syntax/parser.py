@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import lark
@@ -26,6 +27,12 @@ def parse(text: str, name: str = "<graph>") -> tree.Program:
 def parse_expressions(text: str) -> tuple[tree.Expr, ...]:
     """Expressions with commas between them: whatever may follow `from`."""
     return _read(_source(text.strip(), "<expression>"), "expressions")
+
+
+def read_source(path: Path) -> str:
+    """A graph file's text, or just enough of a huge file for `parse` to refuse it."""
+    with path.open(encoding="utf-8") as file:
+        return file.read(limits.CHARACTERS + 1)
 
 
 def _source(text: str, name: str) -> Source:

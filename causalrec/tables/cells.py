@@ -1,5 +1,7 @@
 """What the readers of texts, numbers and times share."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +17,15 @@ class BadCell(Exception):
     def __init__(self, row: int, problem: str, hint: str | None = None) -> None:
         super().__init__(problem)
         self.row, self.problem, self.hint = row, problem, hint
+
+
+def folded(column: str) -> str:
+    """A column's name as tables match it."""
+    return re.sub(r"[\s_-]+", "", column).casefold()
+
+
+def is_id_name(column: str) -> bool:
+    return bool(re.search(r"(?i:(^|[\s_.-])id)$|[a-z]I[dD]$", column))
 
 
 def plain(column: pa.ChunkedArray) -> pa.Array:

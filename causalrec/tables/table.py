@@ -1,7 +1,6 @@
 """A table that knows where its rows came from."""
 
 import hashlib
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from causalrec.diagnostics import DataError, did_you_mean
-from causalrec.tables.cells import BadCell, plain
+from causalrec.tables.cells import BadCell, folded, plain
 from causalrec.tables.numbers import holds_numbers, read_numbers
 from causalrec.tables.texts import canonical_texts, read_texts
 from causalrec.tables.times import read_times
@@ -95,10 +94,10 @@ class Table:
     def fingerprint(self) -> str:
         """A hash of the cells' texts, whatever the file's name, format or order of columns."""
         digest = hashlib.sha256(str(len(self)).encode())
-        for header in sorted(self.arrow.column_names, key=lambda name: (_folded(name), name)):
+        for header in sorted(self.arrow.column_names, key=lambda name: (folded(name), name)):
             texts = canonical_texts(plain(self.arrow.column(header))).fill_null("")
             column = pa.LargeListArray.from_arrays([0, len(texts)], texts)
-            digest.update(f"\0{_folded(header)}\0".encode())
+            digest.update(f"\0{folded(header)}\0".encode())
             digest.update(pc.binary_join(column, pa.scalar("\0", texts.type))[0].as_buffer())
         return digest.hexdigest()
 
@@ -123,7 +122,7 @@ class Table:
         headers = self.arrow.column_names
         if column in headers:
             return [column]
-        return [header for header in headers if _folded(header) == _folded(column)]
+        return [header for header in headers if folded(header) == folded(column)]
 
     def _columns_hint(self, column: str) -> str:
         headers = self.arrow.column_names
@@ -134,7 +133,3 @@ class Table:
         return (
             f"{suggestion} Its columns are {listed}" if suggestion else f"its columns are {listed}"
         )
-
-
-def _folded(header: str) -> str:
-    return re.sub(r"[\s_-]+", "", header).casefold()

@@ -21,6 +21,13 @@ def read_texts(cells: pa.Array) -> pa.Array:
 def canonical_texts(cells: pa.Array) -> pa.Array:
     if is_text(cells):
         return _without_export_habits(trimmed(cells))
+    return stored_texts(cells)
+
+
+def stored_texts(cells: pa.Array) -> pa.Array:
+    """Text as it stands, and anything else as one would write it."""
+    if is_text(cells):
+        return cells
     if pa.types.is_floating(cells.type):
         return _float_texts(cells)
     if pa.types.is_integer(cells.type):

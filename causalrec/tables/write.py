@@ -3,8 +3,7 @@
 import csv
 import io
 import os
-import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +13,10 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from causalrec.diagnostics import DataError, UsageError
-from causalrec.tables.cells import is_text, plain
+from causalrec.drafts import drafted
+from causalrec.tables.cells import folded, is_id_name, is_text, plain
+from causalrec.tables.texts import stored_texts
+from causalrec.tables.workbook import write_workbook
 
 
 def check_output(path: str | os.PathLike[str]) -> None:
@@ -28,21 +30,30 @@ def check_output(path: str | os.PathLike[str]) -> None:
         raise DataError(f"{path} cannot be written: {folder} is not a writable folder")
 
 
-def write_table(arrow_table: pa.Table, path: str | os.PathLike[str]) -> None:
-    """Writes beside the target and then renames, so the file appears whole or not at all."""
+def write_table(
+    arrow_table: pa.Table, path: str | os.PathLike[str], ids: Collection[str | None] = ()
+) -> None:
+    """The file appears whole or not at all. `ids` adds to the columns named like ids."""
     check_output(path)
-    target = Path(path).expanduser().absolute()
-    draft = target.with_name(f".{uuid.uuid4().hex}.partial")
+    writer, named = _writer_for(Path(path)), {folded(name) for name in ids if name}
+    if writer is not pq.write_table:
+        arrow_table = _with_ids_as_text(arrow_table, named)
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        _writer_for(target)(arrow_table, draft)
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
-        draft.replace(target)
-    except (OSError, pa.ArrowException) as error:
+        with drafted(path) as draft:
+            writer(arrow_table, draft)
+    except pa.ArrowException as error:
         raise DataError(f"{path} could not be written: {error}") from None
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+def _with_ids_as_text(table: pa.Table, ids: Collection[str]) -> pa.Table:
+    """Or else the float id 10000000000 would be written as 1e+10."""
+    columns = [
+        stored_texts(plain(cells))
+        if (folded(name) in ids or is_id_name(name)) and not pa.types.is_nested(cells.type)
+        else cells
+        for name, cells in zip(table.column_names, table.columns, strict=True)
+    ]
+    return pa.table(columns, table.column_names)
 
 
 def _writer_for(path: Path) -> Callable[[pa.Table, Path], None]:
@@ -52,6 +63,7 @@ def _writer_for(path: Path) -> Callable[[pa.Table, Path], None]:
         ".tsv": partial(_write_delimited, separator="\t", compression=None),
         ".tsv.gz": partial(_write_delimited, separator="\t", compression="gzip"),
         ".parquet": pq.write_table,
+        ".xlsx": write_workbook,
     }
     for suffix, writer in writers.items():
         if path.name.lower().endswith(suffix):

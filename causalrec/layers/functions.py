@@ -9,6 +9,8 @@ TINY = 1e-12
 
 
 def dot(left: Tensor, right: Tensor) -> Tensor:
+    if hasattr(left, "fused_dot") and (product := left.fused_dot(right)) is not None:
+        return product
     if left.shape == right.shape:
         return (left * right).sum(-1)
     return torch.einsum("...d,...d->...", left, right)  # a matrix product over users x items
@@ -19,10 +21,12 @@ def cosine(left: Tensor, right: Tensor) -> Tensor:
 
 
 def sqnorm(vector: Tensor) -> Tensor:
-    return vector.square().sum(-1)
+    return dot(vector, vector)
 
 
 def norm(vector: Tensor, p: float = 2) -> Tensor:
+    if p == 2 and hasattr(vector, "fused_dot"):
+        return sqnorm(vector).clamp_min(TINY**2).sqrt()
     return torch.linalg.vector_norm(vector, p, dim=-1)
 
 

@@ -6,6 +6,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from causalrec.layers.threads import in_parts
+
+FEWEST_SIEVED_PAIRS = 20_000
+
 
 class Interactions:
     """The distinct logged pairs, in order of user. Sizes count code 0, which has no pairs."""
@@ -52,17 +56,24 @@ class Interactions:
         return torch.searchsorted(self.keys, users * self.n_items + items).clamp_max(len(self) - 1)
 
     def contains(self, users: Tensor, items: Tensor) -> Tensor:
-        keys = users * self.n_items + items
-        found = self._sieve[keys % len(self._sieve)]
-        suspects = keys[found]
-        places = torch.searchsorted(self.keys, suspects).clamp_max(len(self) - 1)
-        return found.masked_scatter(found, self.keys[places] == suspects)
+        if not self.keys.is_cpu or len(self) < FEWEST_SIEVED_PAIRS:
+            return self.keys[self.locate(users, items)] == users * self.n_items + items
+        from causalrec.layers.row_kernels import contains
+
+        users, items = (each.contiguous() for each in torch.broadcast_tensors(users, items))
+        found = torch.empty_like(users, dtype=torch.bool)
+        flat = [each.view(-1) for each in (found, users, items)]
+        in_parts(contains, flat, self.n_items, self._sieve, self.starts, self.keys)
+        return found
 
     @cached_property
     def _sieve(self) -> Tensor:
-        """Rules out most unlogged pairs in one read, where a search would take twenty."""
-        sieve = torch.zeros(16 * len(self) + 1, dtype=torch.bool, device=self.keys.device)
-        return sieve.index_fill_(0, self.keys % len(sieve), True)
+        """Rules out most unlogged pairs in one read, where a search would take many."""
+        from causalrec.layers.row_kernels import mark
+
+        sieve = torch.zeros(4 * len(self) + 1, dtype=torch.uint8)
+        mark(sieve.numpy(), self.starts.numpy(), self.keys.numpy())
+        return sieve
 
     def of(self, users: Tensor) -> tuple[Tensor, Tensor]:
         """The pairs of these users: each one's place in `users`, and its item."""

@@ -1,6 +1,6 @@
 """Layers that look a category up in a table of parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +16,7 @@ class Embedding(nn.Module):
     """A vector for each code, or the weighted sum of vectors for `Features`.
 
     `size` is the vocabulary's, or one size for each field of the features. Set `sparse` for
-    gradients that hold only the rows of the batch.
+    gradients that hold only the rows of the batch. A solver may put its own `reader` in.
     """
 
     def __init__(self, size: int | Sequence[int], dim: int, spread: float = 0.1) -> None:
@@ -25,8 +25,13 @@ class Embedding(nn.Module):
         self.weight = nn.Parameter(torch.randn(sum(self.sizes), dim) * spread)
         self.sparse = False
         self.twice_differentiable = False
+        self.reader: Callable[[Tensor | Features], Tensor] | None = None
 
     def forward(self, value: Tensor | Features) -> Tensor:
+        # The weights of features may be computed, and only torch passes a gradient to them.
+        is_plain = isinstance(value, Tensor) or not value.weights.requires_grad
+        if self.reader and self.weight.requires_grad and torch.is_grad_enabled() and is_plain:
+            return self.reader(value)
         if isinstance(value, Tensor):
             return self._rows(value)
         slots, weights = value

@@ -16,11 +16,14 @@ from causalrec.serve import Runnable
 from causalrec.train.batches import Batch, stream, whole_set
 from causalrec.train.data import TrainingData
 from causalrec.train.divergence import Diverged, diverged
+from causalrec.train.fusion import Fusion
 from causalrec.train.lookahead import meta_gradients
 from causalrec.train.negatives import NegativeSampler
 from causalrec.train.optimiser import Slot, slots_of
 
 FEWEST_STEPS_IN_A_ROUND = 10
+FEWEST_FUSED_LOOKUPS = 10**6
+"""A shorter stage is over before Numba has loaded."""
 UNLISTED = (RowSet.PAIRS, RowSet.UNLOGGED, RowSet.FACTORED)
 
 
@@ -55,6 +58,11 @@ class GradientSolver:
             # A table no larger than a batch's lookups is quicker to update whole.
             table.sparse = len(table.weight) > lookups and not self._meta
             table.twice_differentiable = bool(self._meta)
+        self._fusion = Fusion(self._inner if self._is_worth_fusing(lookups) else [])
+
+    def _is_worth_fusing(self, lookups: int) -> bool:
+        is_long = self.total_steps * min(lookups, len(self.data.log)) >= FEWEST_FUSED_LOOKUPS
+        return is_long and self.runnable.device.type == "cpu" and not self._meta
 
     def advance(self, round_: int, pace: float) -> float:
         self.runnable.model.train()
@@ -98,7 +106,8 @@ class GradientSolver:
         self._step += 1
         self.runnable.model.epoch = step // self.steps_per_epoch
         due = [o for o in self.stage.objectives if step >= o.warmup and step % o.every == 0]
-        loss = sum(self._loss(objective) for objective in due)
+        with self._fusion.reading():
+            loss = sum(self._loss(objective) for objective in due)
         if not (isinstance(loss, Tensor) and loss.requires_grad):
             return 0.0
         parameters = [slot.parameter for slot in self._inner]
@@ -109,8 +118,7 @@ class GradientSolver:
             self._shown = float(loss.detach())
         elif is_ahead or step == 0:
             self._shown = float(self._look_ahead(moved, step, pace))
-        for slot, gradient in moved:
-            slot.step(gradient.detach(), pace)
+        self._fusion.step({slot: gradient.detach() for slot, gradient in moved}, pace)
         return self._shown
 
     def _look_ahead(self, moved: list[tuple[Slot, Tensor]], step: int, pace: float) -> Tensor:

@@ -1,6 +1,6 @@
 """Draws negatives for a batch of logged rows."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import torch
 from torch import Tensor
@@ -33,7 +33,7 @@ class NegativeSampler:
         return Batch(Rows.concat([batch.rows, paired.rivals]), torch.cat([own, paired.share]))
 
     def _draw(self, logged: Rows, source: Negatives) -> tuple[Rows, Rows, Tensor]:
-        rows = logged.take(torch.arange(len(logged), device=logged.device).repeat(source.count))
+        rows = logged.take(_repeated(len(logged), source.count, logged.device))
         choices = self._propose(rows, source)
         refused = (~self._accepts(rows, choices, source)).nonzero()[:, 0]
         for _ in range(DRAWS - 1):
@@ -75,3 +75,9 @@ class NegativeSampler:
         assert users is not None
         counts = users.bincount()
         return users.argsort(stable=True), counts.cumsum(0) - counts, counts
+
+
+@lru_cache(maxsize=4)
+def _repeated(rows: int, times: int, device: torch.device) -> Tensor:
+    """A row's repeats lie together, so that its user is fetched from memory once."""
+    return torch.arange(rows, device=device).repeat_interleave(times)

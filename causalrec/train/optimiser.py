@@ -1,4 +1,4 @@
-"""Adam with the L2 penalty in its gradient, touching only the rows that a sparse gradient holds."""
+"""Adam with the L2 penalty in its gradient. A table moves row by row."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from causalrec.layers import Embedding, Intercept, Linear
 from causalrec.layers.penalties import Penalty
+from causalrec.layers.threads import in_parts
 
 MOMENTUM, MEMORY, EPSILON = 0.85, 0.99, 1e-10
 DENSE_LR = 0.2
@@ -18,7 +19,11 @@ INTERCEPT_LR = 3.0
 
 @dataclass(eq=False)
 class Slot:
-    """One parameter and its optimiser state. `l2` is a number, or one for each row of a table."""
+    """One parameter and its optimiser state. `l2` is a number, or one for each row of a table.
+
+    A row of a table has one scale, which is indifferent to how its factors are rotated. Its
+    `memory` holds that mean square, how full its two running means are, and its last step.
+    """
 
     parameter: nn.Parameter
     lr: float
@@ -26,37 +31,57 @@ class Slot:
     table: Embedding | None = None
     steps: int = 0
     mean: Tensor = field(init=False)
-    square: Tensor = field(init=False)
+    memory: Tensor = field(init=False)
     _average: Tensor = field(init=False)
 
     def __post_init__(self) -> None:
         weight = self.parameter.detach()
         self.mean = torch.zeros_like(weight)
-        # A table keeps one scale for each row, which is indifferent to how its factors are rotated.
-        self.square = torch.zeros_like(weight[:, :1] if self.table else weight)
+        self.memory = weight.new_zeros((len(weight), 4) if self.table else weight.shape)
         if self.table:
             self.reached = torch.zeros(len(weight), dtype=torch.bool, device=weight.device)
-            self._visits, self._last_visit = (
-                torch.zeros_like(self.square),
-                torch.zeros_like(self.square),
-            )
 
     @torch.no_grad()
     def step(self, gradient: Tensor, pace: float) -> None:
+        """A sparse gradient moves only the rows that it holds."""
         self.steps += 1
-        if gradient.is_sparse:
-            self._step_rows(gradient, pace)
-            return
-        if self.table:
+        if not self.table:
+            gradient = gradient + self.l2 * self.parameter
+            self.mean.lerp_(gradient, 1 - MOMENTUM)
+            self.memory.lerp_(gradient.square(), 1 - MEMORY)
+            scale = (self.memory / (1 - MEMORY**self.steps)).sqrt_().add_(EPSILON)
+            rate = self.lr * pace / (1 - MOMENTUM**self.steps)
+            self.parameter.addcdiv_(self.mean, scale, value=-rate)
+        elif gradient.is_sparse:
+            rows, places = gradient._indices()[0].unique(return_inverse=True)
+            values = gradient._values()
+            summed = values.new_zeros(len(rows), values.shape[1]).index_add_(0, places, values)
+            self.reached[rows] |= summed.any(1)
+            whole = (self.parameter, self.mean, self.memory)
+            parts = [each.index_select(0, rows) for each in whole]
+            l2 = self.l2[rows] if isinstance(self.l2, Tensor) else self.l2
+            self._move(summed, parts[0], parts[1], parts[2], l2, pace)
+            for each, part in zip(whole, parts, strict=True):
+                each.index_copy_(0, rows, part)
+        else:
             self.reached |= gradient.any(1)
-        gradient = gradient + self.l2 * self.parameter
-        self.parameter.sub_(self._change(gradient, self.mean, self.square, self.steps, pace))
+            self._move(gradient, self.parameter, self.mean, self.memory, self.l2, pace)
+
+    @torch.no_grad()
+    def step_fused(self, rows: Tensor, gradients: Tensor, pace: float) -> None:
+        """The same step for these distinct rows, in one pass on the CPU. It zeroes `gradients`."""
+        from causalrec.layers.row_kernels import adam
+
+        self.steps += 1
+        state = (self.parameter, self.mean, self.memory, self.reached)
+        rates = torch.tensor([self.lr * pace, 1 - MOMENTUM, 1 - MEMORY, EPSILON])
+        l2 = torch.as_tensor(self.l2, dtype=torch.float32).view(-1)
+        in_parts(adam, (rows, gradients), *state, l2, float(self.steps), rates)
+        torch.autograd.graph.increment_version(self.parameter)  # caches look for a new version
 
     def state(self) -> dict[str, Tensor]:
-        found = {"steps": torch.tensor(self.steps), "mean": self.mean, "square": self.square}
-        if self.table:
-            found |= {"reached": self.reached, "visits": self._visits, "last": self._last_visit}
-        return found
+        found = {"steps": torch.tensor(self.steps), "mean": self.mean, "memory": self.memory}
+        return found | ({"reached": self.reached} if self.table else {})
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         for name, value in self.state().items():
@@ -76,43 +101,38 @@ class Slot:
 
     def rate(self, gradient: Tensor, pace: float) -> Tensor:
         """What the next step multiplies this gradient by, momentum aside."""
-        square = self.square / (1 - MEMORY ** max(1, self.steps)) + self._squared(gradient)
+        past, square = self.memory, gradient.square()
+        if self.table:
+            past, square = past[:, :1], square.mean(1, keepdim=True)
+        square = past / (1 - MEMORY ** max(1, self.steps)) + square
         return self.lr * pace / (square.sqrt() + EPSILON)
 
     @torch.no_grad()
     def penalty(self) -> float:
-        return 0.5 * float((self.l2 * self.parameter.square()).sum())
+        if not self.table:
+            return 0.5 * float((self.l2 * self.parameter.square()).sum())
+        lengths = torch.linalg.vector_norm(self.parameter, dim=1, keepdim=True)
+        return 0.5 * float((self.l2 * lengths.square()).sum())
 
-    def _step_rows(self, gradient: Tensor, pace: float) -> None:
-        rows, places = gradient._indices()[0].unique(return_inverse=True)
-        values = gradient._values()
-        summed = values.new_zeros(len(rows), values.shape[1]).index_add_(0, places, values)
-        self.reached[rows] |= summed.any(1)
-        weight, mean, square, visits, last_visit = (
-            each.index_select(0, rows)
-            for each in (self.parameter, self.mean, self.square, self._visits, self._last_visit)
-        )
-        l2 = self.l2[rows] if isinstance(self.l2, Tensor) else self.l2
-        # A row pays the penalty for the steps that it sat out, so that rare rows are held as
-        # firmly.
-        summed.addcmul_(weight, l2 * (self.steps - last_visit))
-        weight -= self._change(summed, mean, square, visits.add_(1), pace)
-        self.parameter.index_copy_(0, rows, weight)
-        self.mean.index_copy_(0, rows, mean)
-        self.square.index_copy_(0, rows, square)
-        self._visits.index_copy_(0, rows, visits)
-        self._last_visit.index_fill_(0, rows, self.steps)
-
-    def _change(
-        self, gradient: Tensor, mean: Tensor, square: Tensor, steps: Tensor | int, pace: float
-    ) -> Tensor:
+    def _move(
+        self,
+        gradient: Tensor,
+        weight: Tensor,
+        mean: Tensor,
+        memory: Tensor,
+        l2: Tensor | float,
+        pace: float,
+    ) -> None:
+        square, mean_filled, square_filled, last_step = memory.split(1, dim=1)
+        # A row pays the penalty for the steps that it sat out, which holds rare rows as firmly.
+        gradient = gradient.addcmul(weight, l2 * (self.steps - last_step))
         mean.lerp_(gradient, 1 - MOMENTUM)
-        square.lerp_(self._squared(gradient), 1 - MEMORY)
-        scale = (square / (1 - MEMORY**steps)).sqrt_().add_(EPSILON)
-        return mean * (self.lr * pace / (1 - MOMENTUM**steps) / scale)
-
-    def _squared(self, gradient: Tensor) -> Tensor:
-        return gradient.square().mean(1, keepdim=True) if self.table else gradient.square()
+        square.lerp_(gradient.square().mean(1, keepdim=True), 1 - MEMORY)
+        mean_filled.mul_(MOMENTUM).add_(1 - MOMENTUM)
+        square_filled.mul_(MEMORY).add_(1 - MEMORY)
+        last_step.fill_(self.steps)
+        scale = (square / square_filled).sqrt_().add_(EPSILON).mul_(mean_filled)
+        weight.addcdiv_(mean, scale, value=-self.lr * pace)
 
 
 def slots_of(layer: nn.Module, lr: float, penalties: Iterable[Penalty]) -> Iterator[Slot]:

@@ -31,6 +31,18 @@ class FactorisationMachine(nn.Module):
         products: Any = (total * total - squares) / 2
         return products if self.pooled else products.sum(-1) + linear + self.bias
 
+    def intercept(self) -> Tensor:
+        return self.bias
+
+    def vector(self, value: Input, *, place: int) -> Tensor:
+        """One input's side of its inner product with each other input."""
+        return self.fields[place](value)[0]
+
+    def alone(self, value: Input, *, place: int) -> Tensor:
+        """What one input adds without the others: its linear part, and its own fields' products."""
+        total, squares, linear = self.fields[place](value)
+        return (total * total - squares).sum(-1) / 2 + linear
+
 
 class _Field(nn.Module):
     """One input's vectors: their sum, the sum of their squares, and the input's linear part."""

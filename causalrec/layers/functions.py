@@ -17,7 +17,7 @@ def dot(left: Tensor, right: Tensor) -> Tensor:
 
 
 def cosine(left: Tensor, right: Tensor) -> Tensor:
-    return dot(left, right) / (sqnorm(left) * sqnorm(right) + TINY).sqrt()
+    return dot(left, right) / ((sqnorm(left) + TINY).sqrt() * (sqnorm(right) + TINY).sqrt())
 
 
 def sqnorm(vector: Tensor) -> Tensor:

@@ -106,6 +106,17 @@ class Linear(nn.Module):
             total = total + vector @ block.T
         return total.squeeze(-1)
 
+    def intercept(self) -> Tensor:
+        return self.affine.bias.squeeze(-1)
+
+    def slopes(self, *, place: int) -> Tensor:
+        """The weights on one input's vector, with a row for each output."""
+        return self.affine.weight.split(self.widths, dim=1)[place]
+
+    def alone(self, value: Input, *, place: int) -> Tensor:
+        """What one input adds to the intercept."""
+        return (self.encoders[place](value) @ self.slopes(place=place).T).squeeze(-1)
+
 
 class MLP(nn.Module):
     def __init__(

@@ -158,11 +158,15 @@ class Selection:
 
 @dataclass(frozen=True)
 class Vectors:
-    """Their inner product orders a user's items as the score does. If `is_score`, it equals it."""
+    """Their inner product orders a user's items as the score does. If `is_score`, it equals it.
+
+    `score`, where there is one, gives the score from that product and what `users` may read.
+    """
 
     users: Method
     items: Method
     is_score: bool
+    score: Method | None = None
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,10 @@ class CausalrecError(Exception):
         self.source = source
         super().__init__("\n\n".join(found.render(source) for found in self.diagnostics))
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a traceback."""
+        return str(self).split("\n")
+
 
 class GraphError(CausalrecError):
     """The graph is malformed, or asks what cannot be answered."""

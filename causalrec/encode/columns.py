@@ -12,8 +12,10 @@ from causalrec.diagnostics import DataError
 from causalrec.encode.values import Array, Kind, Raw, Tags, Words, some_row_of_each
 from causalrec.tables import Table
 from causalrec.tables.cells import is_id_name, plain
+from causalrec.tables.times import holds_counted_times, holds_dates
 
 DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?$")
+_TIME_NAME = re.compile(r"(?i)time|date|epoch|(^|[ _])(ts|at|day)($|[ _])")
 _ROWS_SAMPLED = 1000
 
 
@@ -27,17 +29,26 @@ def kind_of(table: Table, column: str) -> Kind:
     if is_list(table, column):
         inner = stored.value_type
         return "vector" if pa.types.is_floating(inner) or pa.types.is_decimal(inner) else "tags"
-    if is_dated(table, column):
+    if is_id_name(column):
+        return "words"
+    if is_dated(table, column) or _counts_time(table, column):
         return "time"
-    return "number" if not is_id_name(column) and table.is_numeric(column) else "words"
+    return "number" if table.is_numeric(column) else "words"
 
 
 def is_dated(table: Table, column: str) -> bool:
+    return holds_dates(_sample(table, column))
+
+
+def _counts_time(table: Table, column: str) -> bool:
+    """Read as a time, a log in milliseconds gives the same model as one in seconds."""
+    is_likely = _TIME_NAME.search(column) and holds_counted_times(_sample(table, column))
+    return bool(is_likely) and holds_counted_times(plain(table.column(column)))
+
+
+def _sample(table: Table, column: str) -> pa.Array:
     cells = table.column(column)
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        return True
-    sample = [cell for cell in cells[:_ROWS_SAMPLED].to_pylist() if cell]
-    return bool(sample) and all(isinstance(cell, str) and DATE.match(cell) for cell in sample)
+    return plain((cells.drop_null() if cells.null_count else cells)[:_ROWS_SAMPLED])
 
 
 def is_list(table: Table, column: str) -> bool:
@@ -70,7 +81,9 @@ def words(table: Table, column: str) -> Words:
     found = pc.dictionary_encode(stored, null_encoding="encode")
     codes = found.indices.to_numpy()
     distinct = narrowed(table, [column]).take(some_row_of_each(codes, len(found.dictionary)))
-    return Words.of(distinct.texts(column)).take(codes)
+    texts, written = distinct.texts(column), distinct.written(column)
+    spelled = None if written.equals(texts) else Words.of(written)
+    return replace(Words.of(texts), written=spelled).take(codes)
 
 
 def _vectors(table: Table, column: str) -> Array:

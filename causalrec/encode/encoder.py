@@ -65,6 +65,10 @@ class Encoder:
         archive.save(self._learned, Path(folder))
 
     @property
+    def learned(self) -> Learned:
+        return self._learned
+
+    @property
     def notes(self) -> tuple[Diagnostic, ...]:
         return self._learned.notes
 

@@ -22,6 +22,7 @@ from causalrec.encode.values import Array, Kind, Raw, Tags, Words, gaps, spread
 from causalrec.schema import Owner
 from causalrec.syntax import show, tree
 from causalrec.syntax.tree import Call, Expr
+from causalrec.tables.times import on_scale_of
 
 S = TypeVar("S", bound=Statistic)
 _MOST_LABELS_SUGGESTED = 1000
@@ -109,7 +110,8 @@ class Evaluator:
             return None
         if not frame.holds(staging.column):
             return frame.stages
-        return self.clock(staging).place(cast(Array, frame.read(staging.column, "time")))
+        clock, times = self.clock(staging), cast(Array, frame.read(staging.column, "time"))
+        return clock.place(on_scale_of(clock.edges[-1], times) if clock.count > 1 else times)
 
     def note(self, message: str, hint: str | None = None) -> None:
         if (found := Diagnostic("warning", message, hint=hint)) not in self.notes:
@@ -215,8 +217,9 @@ class Evaluator:
     def _compare_with_text(self, expr: tree.Binary, text: str, frame: Frame) -> Array:
         column = column_name(expr.left)
         if column and (moment := _moment(text)) is not None:
-            return OPERATORS[expr.operator](frame.read(column, "time"), moment)
-        words = self.words(expr.left, frame)
+            times = on_scale_of(moment, cast(Array, frame.read(column, "time")))
+            return OPERATORS[expr.operator](times, moment)
+        words = self.words(expr.left, frame).spelled_as(pa.array([text]))
         if expr.operator not in ("==", "!="):
             hint = 'write a number without quotes, or a date as "2024-01-31"'
             raise self.calls.refuse(expr, "text can only be compared with == or !=", hint)

@@ -14,6 +14,9 @@ from causalrec.encode import columns
 from causalrec.encode.values import Array, Words, gaps, some_row_of_each
 from causalrec.schema import Owner
 from causalrec.tables import Table
+from causalrec.tables.cells import first, matches
+
+_ROUNDED_BY_A_SPREADSHEET = r"\d[.,]\d{1,9}E\+(1[1-9]|[2-9]\d)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +29,13 @@ class Ids:
 
     @staticmethod
     def learn(column: str, found: Sequence[tuple[Table, Words]]) -> Ids:
-        texts = _sorted(pc.unique(pa.concat_arrays([words.labels for _, words in found])))
-        return Ids(column, texts, _as_they_came(column, texts, found))
+        texts, spelled = pa.array([], pa.string()), []
+        for table, words in found:
+            _refuse_lookalikes(table, column, words)
+            spelled.append((table, words := words.spelled_as(texts)))
+            texts = pc.unique(pa.concat_arrays([texts, words.labels]))
+        texts = _sorted(texts)
+        return Ids(column, texts, _as_they_came(column, texts, spelled))
 
     @property
     def size(self) -> int:
@@ -52,7 +60,27 @@ def read_ids(table: Table, column: str) -> Words:
         raise DataError(
             f"{table.where(int(empty[0]), column)}: the id is empty", "fill it in or drop the row"
         )
+    if (rounded := matches(words.labels, _ROUNDED_BY_A_SPREADSHEET)).any():
+        row = first(rounded[words.codes])
+        raise DataError(
+            f"{table.where(row, column)}: {words.labels[words.codes[row]]} has lost digits",
+            "a spreadsheet shortens long ids; export the column again, formatted as text",
+        )
     return words
+
+
+def _refuse_lookalikes(table: Table, column: str, words: Words) -> None:
+    """Two spellings that look alike may be one id or two, and only one of them could come back."""
+    if words.written is None or len(words.written.labels) == len(words.labels):
+        return
+    spellings = words.written.codes
+    first_rows = np.unique(words.codes, return_index=True)[1][words.codes]
+    row = first(spellings != spellings[first_rows])
+    this, earlier = (words.written.labels[spellings[n]].as_py() for n in (row, first_rows[row]))
+    raise DataError(
+        f"{table.where(row, column)}: the id {this!a} is spelled {earlier!a} in an earlier row",
+        "spell it in one way, or give different ids different looks",
+    )
 
 
 def _sorted(texts: pa.Array) -> pa.Array:

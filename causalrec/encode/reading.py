@@ -28,6 +28,7 @@ from causalrec.encode.sources import Source
 from causalrec.encode.storage import Cursor, Held
 from causalrec.encode.values import Array, Encoded, gaps, pick, same
 from causalrec.syntax import show
+from causalrec.tables.times import on_scale_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +103,8 @@ class Reading:
             if width != learned:
                 message = f"{show(field.expr)} holds {width} numbers a row in {self.frame.name}"
                 raise DataError(f"{message}, but held {learned} in training")
+        if field.kind == "time":
+            raw = on_scale_of(float(cast(NumberCodec, field.codec).mean), cast(Array, raw))
         return field.codec.encode(raw)
 
     def _history_without_own_event(self, of: Input, field: HistoryField) -> Source:

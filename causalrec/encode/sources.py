@@ -150,7 +150,7 @@ class Vector:
 def _as_features(value: Value) -> Features:
     if isinstance(value, Features):
         return value
-    return Features(value.unsqueeze(-1), torch.ones(len(value), 1, device=value.device))
+    return Features(value.unsqueeze(-1), torch.ones_like(value, dtype=torch.float32).unsqueeze(-1))
 
 
 def _as_columns(numbers: Tensor) -> Tensor:

@@ -24,6 +24,8 @@ class Words:
 
     codes: Array
     labels: pa.Array
+    written: Words | None = None
+    """The same rows as the table spelled them, where that differs from `labels`."""
 
     @staticmethod
     def of(texts: pa.Array) -> Words:
@@ -39,16 +41,30 @@ class Words:
         return len(self.codes)
 
     def take(self, rows: Array) -> Words:
-        return Words(spread(self.codes, rows, NOWHERE), self.labels)
+        written = None if self.written is None else self.written.take(rows)
+        return Words(spread(self.codes, rows, NOWHERE), self.labels, written)
+
+    def spelled_as(self, known: pa.Array) -> Words:
+        """A spelling that is known stands. Or else `True`, from a log that also had `Maybe`, would
+        turn into `true` in a later table that has nothing else.
+        """
+        if self.written is None:
+            return self
+        changed = self.written.labels.filter(pc.invert(pc.is_in(self.written.labels, self.labels)))
+        if not pc.any(pc.is_in(changed, known)).as_py():
+            return self
+        texts = self.written.texts()
+        return Words.of(pc.if_else(pc.is_in(texts, known), texts, self.texts()))
 
     def texts(self) -> pa.Array:
         return self.labels.take(pa.array(self.codes, mask=self.codes == NOWHERE))
 
     def codes_in(self, known: pa.Array) -> Array:
         """Each row's place in `known`, from 1, and 0 if it has none. An empty cell is ""."""
-        labels = pa.concat_arrays([self.labels, pa.array([""])])
+        words = self.spelled_as(known)
+        labels = pa.concat_arrays([words.labels, pa.array([""])])
         places = pc.index_in(labels, value_set=known).fill_null(NOWHERE).to_numpy()
-        return (places.astype(np.int64) + 1)[self.codes]
+        return (places.astype(np.int64) + 1)[words.codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +117,7 @@ class Tags:
 
     @staticmethod
     def split(words: Words, separator: str) -> Tags:
+        words = words.written or words
         return Tags.of(pc.split_pattern(words.labels, separator)).take(words.codes)
 
     def __len__(self) -> int:

@@ -22,6 +22,7 @@ from causalrec.diagnostics import DataError, UsageError
 from causalrec.tables.cells import first, mask
 from causalrec.tables.sql import connect
 from causalrec.tables.table import Table
+from causalrec.tables.totals import refuse_totals
 
 # The header is read as a row, since DuckDB would rename repeated names. Quotes and comments are
 # fixed, since a guess could take an id such as #12 for a comment and drop its row.
@@ -153,7 +154,9 @@ def _under_header(records: Table) -> Table:
     unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
     body = cells.slice(rows[0], len(rows)) if unbroken else cells.take(rows)
     table = Table(records.name, body.rename_columns(names), "pandas", records.locate, rows)
-    _refuse_second_header(table)
+    if len(set(names)) == len(names):  # repeated names are refused later
+        _refuse_second_header(table)
+        refuse_totals(table)
     return table
 
 
@@ -162,7 +165,7 @@ def _refuse_second_header(table: Table) -> None:
     headers = table.arrow.column_names
     columns = zip(table.arrow.columns, headers, strict=True)
     repeats = reduce(np.logical_and, (mask(pc.equal(cells, header)) for cells, header in columns))
-    if repeats.any() and len(set(headers)) == len(headers):
+    if repeats.any():
         place = table.where(first(repeats), headers[0])
         raise DataError(f"{place}: the header appears again", "keep only the first header")
 

@@ -39,6 +39,7 @@ class _Notation:
 
 
 _SPACES = " \u00a0\u202f'’"
+_UNIT = r"(\pZ?[\p{Sc}%]\pZ?)?"
 _POINT = _Notation(decimal=".", thousands="," + _SPACES)
 _COMMA = _Notation(decimal=",", thousands="." + _SPACES)
 
@@ -51,7 +52,8 @@ def holds_numbers(cells: pa.Array) -> bool:
     texts, counts = _tidied(distinct.field("values")), distinct.field("counts").to_numpy()
     if matches(texts, r"0\d+").any():
         return False
-    numeric = matches(texts, f"{_POINT.pattern}|{_COMMA.pattern}")
+    # Prices and percentages count, so that they are refused and not taken for categories.
+    numeric = matches(texts, f"{_UNIT}({_POINT.pattern}|{_COMMA.pattern}){_UNIT}")
     return bool(2 * counts[numeric].sum() > counts[mask(texts.is_valid())].sum())
 
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from causalrec.diagnostics import DataError, did_you_mean
 from causalrec.tables.cells import BadCell, folded, plain
 from causalrec.tables.numbers import holds_numbers, read_numbers
-from causalrec.tables.texts import canonical_texts, read_texts
+from causalrec.tables.texts import canonical_texts, read_texts, written_texts
 from causalrec.tables.times import read_times
 
 FrameKind = Literal["pandas", "polars", "arrow"]
@@ -65,6 +65,10 @@ class Table:
     def texts(self, column: str) -> pa.Array:
         """Ids or categories as text that is equal between formats; null where empty."""
         return self._read(read_texts, column).cast(pa.string())
+
+    def written(self, column: str) -> pa.Array:
+        """Like `texts`, but `7.0`, `True` and a no-break space stay as they were written."""
+        return self._read(written_texts, column).cast(pa.string())
 
     def is_numeric(self, column: str) -> bool:
         """A few stray words leave a column numeric, so that `numbers` can point at them."""

@@ -1,5 +1,7 @@
 """The text of an id or category, the same whichever format stored it."""
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +17,22 @@ _ROWS_TRIED_FIRST = 100
 def read_texts(cells: pa.Array) -> pa.Array:
     if pa.types.is_floating(cells.type):
         _refuse_rounded_ids(cells)
-    return canonical_texts(cells)
+    return as_it_looks(canonical_texts(cells))
+
+
+def written_texts(cells: pa.Array) -> pa.Array:
+    """Each text with nothing undone but the spaces around it."""
+    return trimmed(cells) if is_text(cells) else read_texts(cells)
+
+
+def as_it_looks(texts: pa.Array) -> pa.Array:
+    """A no-break space becomes a space, and a letter with a separate accent one character."""
+    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        return texts
+    found = texts.dictionary_encode()
+    spaced = pc.replace_substring_regex(found.dictionary, "[\u00a0\u202f]", " ").to_pylist()
+    composed = [unicodedata.normalize("NFC", text) for text in spaced]
+    return pa.array(composed, texts.type).take(found.indices)
 
 
 def canonical_texts(cells: pa.Array) -> pa.Array:

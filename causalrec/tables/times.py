@@ -11,6 +11,7 @@ from causalrec.tables.cells import (
     floats,
     is_text,
     mask,
+    matches,
     quoted,
     trimmed,
     without_missing_words,
@@ -22,11 +23,17 @@ _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # As seconds this is the year 5138, and as milliseconds 1973.
 _LARGEST_EPOCH_SECONDS = 1e11
 _ROWS_TRIED_FIRST = 1000
+_DAY, _DAY_NUMBER_OF_1970 = 86400, 25569
+_OUR_ERA, _OUR_DAY_NUMBERS = (3.15e8, 4.1e9), (29_221, 73_050)  # both are 1980 to 2099
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _MONTH_NAMED = ("%d %b {}", "%d %B {}", "%d-%b-{}", "%b %d, {}", "%B %d, {}")
 _DAY_FIRST = ("%d/%m/{}", "%d.%m.{}", "%d-%m-{}", *_MONTH_NAMED)
 _MONTH_FIRST = ("%m/%d/{}", "%m.%d.{}", "%m-%d-{}", *_MONTH_NAMED)
+_DATE = (
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
+    r"|\d\d?[ -]MONTH[ -]\d\d(\d\d)?|MONTH \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
+).replace("MONTH", "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 _ISO_HINT = "write times as 2024-01-31 or 2024-01-31 18:30:00, or as epoch seconds"
 
 
@@ -38,6 +45,39 @@ def read_times(cells: pa.Array) -> NDArray[np.float64]:
     if not is_text(cells) or holds_numbers(cells.drop_null()[:_ROWS_TRIED_FIRST]):
         return _from_numbers(read_numbers(cells))
     return _from_texts(without_missing_words(trimmed(cells)))
+
+
+def holds_dates(cells: pa.Array) -> bool:
+    """Whether these are timestamps, or text in one of the forms of a date."""
+    if not is_text(cells):
+        return pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+    texts = without_missing_words(trimmed(cells)).drop_null()
+    return bool(2 * matches(texts, _DATE).sum() > len(texts))
+
+
+def holds_counted_times(cells: pa.Array) -> bool:
+    """Whether these numbers all fall in our era, as epoch times or as a spreadsheet's days."""
+    try:
+        seconds = read_times(cells) if holds_numbers(cells) else np.zeros(1)
+    except BadCell:
+        return False
+    return _all_within(seconds, _OUR_ERA) or _all_within(seconds, _OUR_DAY_NUMBERS)
+
+
+def on_scale_of(known: float, times: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A number such as 45322 may be a spreadsheet's date or a counter. It is taken for a date only
+    when it meets one: here `times` are brought to the scale of a `known` time.
+    """
+    if _all_within(np.array([known]), _OUR_ERA) and _all_within(times, _OUR_DAY_NUMBERS):
+        return np.round((times - _DAY_NUMBER_OF_1970) * _DAY, 3)
+    if _all_within(np.array([known]), _OUR_DAY_NUMBERS) and _all_within(times, _OUR_ERA):
+        return times / _DAY + _DAY_NUMBER_OF_1970
+    return times
+
+
+def _all_within(values: NDArray[np.float64], bounds: tuple[float, float]) -> bool:
+    filled = values[~np.isnan(values)]
+    return bool(len(filled) and bounds[0] <= filled.min() and filled.max() <= bounds[1])
 
 
 def _from_numbers(values: NDArray[np.float64]) -> NDArray[np.float64]:

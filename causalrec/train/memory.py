@@ -87,17 +87,19 @@ class _ShapesOnly(TorchFunctionMode):
 def _weights(plan: Plan, parts: Sequence[nn.Module], is_tuned: bool) -> Iterator[Need]:
     by_gradient = any(s.objectives and not (s.em or s.alternation) for s in plan.stages)
     looks_ahead = any(update.lookahead for stage in plan.stages for update in stage.updates)
-    # The model, the weights of its best round, and a passing copy. Then the best and the last
-    # trial, Adam's mean, and a snapshot.
-    copies = 3 + 2 * is_tuned + by_gradient + plan.takes_snapshots
+    # The model, the weights of its best round, and two passing copies. Then the best trial,
+    # Adam's mean, and a snapshot.
+    copies = 4 + is_tuned + by_gradient + plan.takes_snapshots
     convolved = {id(t) for c in parts if isinstance(c, GraphConvolution) for t in c.children()}
     tables, rows, networks = 0.0, 0, 0.0
     for part in parts:
         size = FLOAT * sum(each.numel() for each in part.parameters(recurse=False))
         if isinstance(part, Embedding):
-            is_whole = looks_ahead or id(part) in convolved or len(part.weight) <= _lookups(plan)
+            is_smoothed = id(part) in convolved
+            is_whole = looks_ahead or is_smoothed or len(part.weight) <= _lookups(plan)
             # A table that is updated whole also has a gradient, a step and a running average.
-            tables += size * (copies + 3 * (by_gradient and is_whole) + 3 * looks_ahead)
+            more = 3 * (by_gradient and is_whole) + 3 * looks_ahead + 2 * is_smoothed
+            tables += size * (copies + more)
             tables += 4 * FLOAT * len(part.weight) * by_gradient
             rows = max(rows, len(part.weight))
         else:

@@ -18,6 +18,34 @@ def clicks(users: int, items: int, rows: int, seed: int, skew: float = 0.8) -> p
     return pd.DataFrame({"user_id": pairs // items, "item_id": pairs % items})
 
 
+def impressions(users: int, items: int, rows: int, seed: int, skew: float = 0.8) -> pd.DataFrame:
+    """Items shown in ten positions, with clicks and conversions. Tastes follow partly from two
+    features of the user and two of the item. `seed` draws the rows, and the world stays the same.
+    """
+    world, rng = np.random.default_rng(0), np.random.default_rng(seed)
+    columns = {
+        "user_id": rng.choice(users, rows, p=_shares(world.lognormal(0, 0.8, users))),
+        "item_id": rng.choice(items, rows, p=_shares(np.arange(1, items + 1) ** -skew)),
+    }
+
+    def traits(ids: np.ndarray, count: int, features: dict[str, int]) -> np.ndarray:
+        total = world.normal(size=(count, 6))
+        for name, levels in features.items():
+            level = world.integers(levels, size=count)
+            total += world.normal(size=(levels, 6))[level]
+            columns[name] = pd.Categorical.from_codes(level[ids], [f"c{n}" for n in range(levels)])
+        return (total / np.sqrt(3)).astype(np.float32)[ids]
+
+    user = traits(columns["user_id"], users, {"age": 8, "region": 30})
+    item = traits(columns["item_id"], items, {"genre": 20, "brand": 50})
+    match, position = (user[:, 2:] * item[:, 2:]).sum(1), rng.integers(1, 11, size=rows)
+    liking = 0.7 * match + 0.5 * (user[:, 0] + item[:, 0]) + rng.logistic(size=rows)
+    buying = 0.4 * match + 0.7 * (user[:, 1] + item[:, 1]) + rng.logistic(size=rows)
+    click = (liking > 0.5) & (rng.random(rows) < position**-0.3)
+    labels = {"position": position, "click": 1 * click, "conversion": 1 * (click & (buying > 1))}
+    return pd.DataFrame(columns | labels)
+
+
 def _shares(weights: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 

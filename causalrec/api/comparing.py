@@ -11,14 +11,16 @@ from causalrec.api.graph import CausalGraph, load, parse
 from causalrec.api.model import check_device, cutoffs
 from causalrec.api.notes import announce
 from causalrec.api.overrides import share_out
+from causalrec.api.plotting import groupings
 from causalrec.api.progress import shown_progress
 from causalrec.api.reading import read, read_for_fit
 from causalrec.diagnostics import UsageError
 from causalrec.evaluate import Protocol, in_standard_order
 from causalrec.evaluate.baselines import naive_text
-from causalrec.evaluate.comparison import Comparison
 from causalrec.evaluate.contest import Contest
 from causalrec.identify import identify
+from causalrec.plots.buckets import by_expression
+from causalrec.report import ComparisonReport
 from causalrec.resolve.functions import SETTINGS
 from causalrec.resolve.graph import Graph
 from causalrec.serve import Fit
@@ -47,14 +49,16 @@ def compare(
     label: str | None = None,
     rank: str = "auto",
     propensity: str | None = None,
+    by: str | Sequence[str] = (),
     backend: str = "torch",
     device: str = "cpu",
     progress: bool = True,
     modules: Mapping[str, nn.Module] | None = None,
-) -> Comparison:
+) -> ComparisonReport:
     """The graphs beside naive baselines, all with the same validation rows, trials and seeds.
 
-    The first graph gives the baselines their columns, and all models their label.
+    The first graph gives the baselines their columns, and all models their label. `by` names
+    columns or expressions that the report groups results by, besides popularity.
     """
     check_fit_options(backend, trials, seed)
     if seeds < 1:
@@ -70,6 +74,12 @@ def compare(
     naive = parse(naive_text(next(iter(named.values()))), "naive")
     general = {k: v for k, v in (settings or {}).items() if k in SETTINGS and k != "solver"}
     check_device(device)
+    tables = read_for_fit(log, random, valid, join)
+    rows = in_standard_order(read(test, "the test table"))
+    if groupings(by):  # A slip here must not come to light only after every fit.
+        encoder = tables.learn(next(iter(named.values())))
+        for text in groupings(by):
+            by_expression(text, encoder, rows, tables.log, tables.joins)
 
     with shown_progress(progress) as show:
 
@@ -89,8 +99,8 @@ def compare(
         comparison = Contest(
             graphs=named,
             naive=naive.with_overrides(settings=general).resolved,
-            tables=read_for_fit(log, random, valid, join),
-            test=in_standard_order(read(test, "the test table")),
+            tables=tables,
+            test=rows,
             fitter=fit,
             protocol=protocol,
             seeds=range(seed, seed + seeds),
@@ -98,7 +108,7 @@ def compare(
             metric=metric,
         ).run(random_shares)
     announce(comparison.notes)
-    return comparison
+    return ComparisonReport(**vars(comparison), by=groupings(by))
 
 
 def _named(

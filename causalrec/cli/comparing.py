@@ -1,6 +1,5 @@
 """The commands that set up and run a comparison."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,6 @@ from causalrec.cli.files import (
     file_of,
     table_at,
     tables_at,
-    write_file,
 )
 from causalrec.cli.reporting import print_result
 from causalrec.diagnostics import DataError, UsageError
@@ -44,6 +42,10 @@ def compare(
     label: o.Label = None,
     rank: o.Rank = "auto",
     propensity: o.Propensity = None,
+    by: Annotated[
+        list[str] | None,
+        o.option("--by", "EXPR", "Also group the report's results by this column. Repeatable."),
+    ] = None,
     backend: o.Backend = "torch",
     device: o.Device = "cpu",
     encoding: o.Encoding = "utf-8",
@@ -53,10 +55,14 @@ def compare(
     columns, settings = o.assignments("--column", column), o.assignments("--set", setting)
     cutoffs = o.numbers("-k", ks or ["5,10,20"], int)
     shares = o.numbers("--random-shares", random_shares, float)
+    from causalrec.report.page import is_page
+
+    if not (output and is_page(output)) and by:
+        raise UsageError(
+            "--by groups the plots of a page, and none is asked for", "add -o report.html"
+        )
     if output:
         check_writable(output, [*map(file_of, graphs), log, test, random, valid, *(join or ())])
-        if output.suffix.lower() not in (".html", ".htm", ".json"):
-            raise UsageError(f"cannot write a report as {output.name}", "end it in .html or .json")
     loaded = list(map(causalrec.load, graphs))
     found = causalrec.compare(
         loaded,
@@ -76,14 +82,13 @@ def compare(
         label=label,
         rank=rank,
         propensity=propensity,
+        by=by or (),
         backend=backend,
         device=device,
     )
     print_result(as_json, found.to_json(), str(found))
     if output:
-        is_json = output.suffix.lower() == ".json"
-        report = json.dumps(found.to_json(), indent=1) if is_json else found.to_html()
-        write_file(output, report.encode())
+        found.save(output)
 
 
 def split(

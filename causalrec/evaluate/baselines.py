@@ -38,13 +38,22 @@ def naive_text(graph: Graph) -> str:
     outcome = estimand.outcome
     if not (given and graph.nodes[outcome].measured):
         raise UsageError("the served query has no measured outcome and causes to regress")
-    nodes = (graph.nodes[name] for name in (*given, outcome))
+    nodes = (graph.nodes[name] for name in _with_those_read(graph, [*given, outcome]))
     lines = [f"{n.role} {n.name} from {', '.join(map(show, n.columns))}" for n in nodes]
     lines += [
         f"{', '.join(given)} -> {outcome}",
         f"serve E[{outcome} | {', '.join(given.values())}]",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _with_those_read(graph: Graph, names: list[str]) -> list[str]:
+    """A binding may group by another node, as in mean(watch, by=B)."""
+    for name in names:
+        parts = (part for column in graph.nodes[name].columns for part in tree.walk(column))
+        read = [show(p.value) for p in parts if isinstance(p, tree.Keyword) and p.name == "by"]
+        names += [node for node in graph.nodes if node in read and node not in names]
+    return names
 
 
 def check_held_out(test: Table, tables: Tables) -> Iterator[Diagnostic]:

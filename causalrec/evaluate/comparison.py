@@ -8,20 +8,24 @@ from typing import Any
 from causalrec import metrics
 from causalrec.diagnostics import Diagnostic
 from causalrec.evaluate.evaluation import Evaluation
-from causalrec.evaluate.page import page
+from causalrec.evaluate.measure import Protocol
 from causalrec.evaluate.text import Grid, aligned, with_interval
 from causalrec.metrics import Estimate, Measured
+from causalrec.serve import Fit
+from causalrec.tables import Table
+from causalrec.train import Tables
 
 
 @dataclass(frozen=True, eq=False)
 class Contender:
-    """One model, with an evaluation and a record of the fit for each seed."""
+    """One model: an evaluation and a record for each seed, and the first seed's fit."""
 
     name: str
     evaluations: Sequence[Evaluation] = field(repr=False)
     records: Sequence[Mapping[str, Any]] = field(repr=False)
     is_given: bool
     is_baseline: bool
+    fit: Fit | None = field(default=None, repr=False)
 
     def runs(self, metric: str) -> list[Measured]:
         """Empty unless every seed defines the metric."""
@@ -111,6 +115,9 @@ class Comparison:
     validation: str
     random_shares: Sequence[RandomShare]
     notes: tuple[Diagnostic, ...]
+    training: Tables
+    test: Table
+    protocol: Protocol
 
     def __getitem__(self, name: str) -> Contender:
         return {each.name: each for each in self.contenders}[name]
@@ -139,7 +146,7 @@ class Comparison:
             "random_shares": [
                 {"share": point.share, "rows": point.rows, "name": each.name}
                 | {"metric": found.to_json(), "difference": gain.to_json() if gain else None}
-                for point, each, found, gain in self._sweep()
+                for point, each, found, gain in self.sweep()
             ],
             "rows": test.rows,
             "label": test.label,
@@ -149,13 +156,9 @@ class Comparison:
             "diagnostics": [note.to_json() for note in self.notes],
         }
 
-    def to_html(self) -> str:
-        notes = [note.render() for note in self.notes]
-        return page("Comparison", self.sentences, self._facts(), self._tables(), notes)
-
     def __repr__(self) -> str:
-        tables = (f"{title}\n{aligned(grid)}" for title, grid in self._tables().items())
-        blocks = ["\n".join(self.sentences), aligned(self._facts()), *tables]
+        tables = (f"{title}\n{aligned(grid)}" for title, grid in self.tables().items())
+        blocks = ["\n".join(self.sentences), aligned(self.facts()), *tables]
         return "\n\n".join(filter(None, blocks))
 
     def _pairs(self) -> Iterator[tuple[Contender, Contender]]:
@@ -163,16 +166,16 @@ class Comparison:
             yield from ((graph, b) for b in self.contenders if b.is_baseline and b is not graph)
 
     @property
-    def _naive(self) -> Contender:
+    def naive(self) -> Contender:
         return next(each for each in self.contenders if each.is_baseline)
 
-    def _sweep(self) -> Iterator[tuple[RandomShare, Contender, Estimate, Difference | None]]:
+    def sweep(self) -> Iterator[tuple[RandomShare, Contender, Estimate, Difference | None]]:
         for point in self.random_shares:
             for each in point.contenders:
                 if found := each.estimate(self.metric):
-                    yield point, each, found, Difference.between(each, self._naive, self.metric)
+                    yield point, each, found, Difference.between(each, self.naive, self.metric)
 
-    def _facts(self) -> list[tuple[str, str]]:
+    def facts(self) -> list[tuple[str, str]]:
         first = self.contenders[0]
         return [
             *first.evaluations[0].facts(),
@@ -181,7 +184,7 @@ class Comparison:
             ("seeds", str(len(first.records))),
         ]
 
-    def _tables(self) -> dict[str, Grid]:
+    def tables(self) -> dict[str, Grid]:
         names = dict.fromkeys(name for each in self.contenders for name in each.metrics)
         shown = [name for name in names if "/" not in name or name.startswith(f"{self.metric}/")]
         tables: dict[str, Grid] = {
@@ -201,7 +204,7 @@ class Comparison:
                 ),
             ],
             "Share of the random traffic": [
-                ["share", "rows", "model", self.metric, f"against {self._naive.name}", "verdict"],
+                ["share", "rows", "model", self.metric, f"against {self.naive.name}", "verdict"],
                 *(
                     [f"{point.share:g}", f"{point.rows:,}", each.name, with_interval(found)]
                     + (
@@ -209,7 +212,7 @@ class Comparison:
                         if gain
                         else [""] * 2
                     )
-                    for point, each, found, gain in self._sweep()
+                    for point, each, found, gain in self.sweep()
                 ),
             ],
         }

@@ -59,10 +59,12 @@ class Contest:
             self._notes.append(Diagnostic("note", message, hint="test on a randomised experiment"))
         assert self.metric
         notes = tuple(dict.fromkeys(self._notes))
-        return Comparison(contenders, self.metric, validation, sweep, notes)
+        return Comparison(
+            contenders, self.metric, validation, sweep, notes, tables, self.test, self.protocol
+        )
 
     def _enter(self, name: str, graph: Graph, tables: Tables) -> Contender:
-        evaluations, records = [], []
+        evaluations, records, first = [], [], None
         for seed in self.seeds:
             fit = self.fitter(name, graph, tables, self.trials, seed)
             tried = fit.record.get("trials", ())
@@ -70,6 +72,8 @@ class Contest:
                 self.trials = len(tried)
             if RowSet.RANDOM in fit.runnable.plan.row_sets:
                 self._learn_from_random.add(name)
+            fit = _knowing(fit, self.tables)
+            first = first or fit
             evaluations.append(self._judge(fit))
             records.append(fit.record)
             self._notes += evaluations[-1].notes if seed == self.seeds[0] else ()
@@ -79,15 +83,15 @@ class Contest:
                 if note.severity == "warning"
             )
         is_naive = set(graph.program.statements) == set(self.naive.program.statements)
-        return Contender(name, evaluations, records, name in self.graphs, is_naive)
+        return Contender(name, evaluations, records, name in self.graphs, is_naive, first)
 
     def _judge(self, fit: Fit) -> Evaluation:
         if self._labels is None:
             served, self._encoder = fit.runnable.plan.served, fit.encoder
             self._labels = labels_of(fit, served, self.test, self.protocol.label)
-        evaluation = evaluate(_knowing(fit, self.tables), self.test, self.protocol, self._labels)
+        evaluation = evaluate(fit, self.test, self.protocol, self._labels)
         if self.metric is None:
-            self.metric = _usual_metric(evaluation, self.protocol)
+            self.metric = evaluation.usual_metric
         elif self._encoder is fit.encoder and self.metric not in evaluation:
             hint = did_you_mean(self.metric, evaluation) or f"they give {', '.join(evaluation)}"
             raise UsageError(f"these test rows and scores give no {self.metric}", hint)
@@ -113,7 +117,7 @@ class Contest:
             names = [name for name in self.graphs if name in self._learn_from_random]
             contenders = [c for n in names for c in self._if_possible(n, self.graphs[n], part)]
             contenders += self._naive_with_random(part)
-        return RandomShare(share, len(part.random), contenders)
+        return RandomShare(share, len(part.random), [replace(c, fit=None) for c in contenders])
 
     def _if_possible(self, name: str, graph: Graph, tables: Tables) -> Iterator[Contender]:
         """A few random rows may be too little to fit on, which is itself a result."""
@@ -134,13 +138,6 @@ class Contest:
 
     def _unused(self, name: str) -> str:
         return f"{name} (baseline)" if name in self.graphs else name
-
-
-def _usual_metric(evaluation: Evaluation, protocol: Protocol) -> str:
-    if evaluation.rank == "catalogue":
-        return f"ndcg@{max(protocol.ks)}"
-    wishes = ("auc", f"ndcg@{min(protocol.ks)}", "mse", *evaluation)
-    return next(name for name in wishes if name in evaluation)
 
 
 def _knowing(fit: Fit, tables: Tables) -> Fit:

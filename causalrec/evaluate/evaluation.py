@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 
 from causalrec.diagnostics import Diagnostic
+from causalrec.evaluate.answers import Answers
 from causalrec.evaluate.policy import Overlap
 from causalrec.evaluate.text import aligned, with_interval
 from causalrec.metrics import Estimate, Measured
@@ -29,6 +30,7 @@ class Evaluation(Mapping[str, Estimate]):
     unseen_items: int
     overlap: Overlap | None
     notes: tuple[Diagnostic, ...]
+    answers: Answers
     _estimates: dict[str, Estimate] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Estimate:
@@ -41,6 +43,18 @@ class Evaluation(Mapping[str, Estimate]):
 
     def __len__(self) -> int:
         return len(self.measured)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.measured
+
+    @property
+    def usual_metric(self) -> str:
+        ks = self.answers.ks
+        if self.rank == "catalogue":
+            return f"ndcg@{max(ks)}"
+        if self.answers.ids.items is None and "mse" in self:
+            return "mse"  # An effect of the wrong size may still order the rows rightly.
+        return next(name for name in ("auc", f"ndcg@{min(ks)}", "mse", *self) if name in self)
 
     def to_json(self) -> dict[str, object]:
         return {

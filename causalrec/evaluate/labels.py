@@ -12,7 +12,7 @@ from causalrec.plan.plan import Served
 from causalrec.resolve.graph import Node, Role
 from causalrec.schema import CLICK, Number
 from causalrec.serve import Fit
-from causalrec.syntax import parse_expressions, show
+from causalrec.syntax import parse_expressions, show, tree
 from causalrec.tables import Table
 
 _ASK_FOR_LABEL = 'say what counts as a positive, as in --label "rating >= 4"'
@@ -80,14 +80,19 @@ def _of_outcome(fit: Fit, served: Served, test: Table) -> Labels:
     return Labels(text, values.double().numpy())
 
 
-def _written(test: Table, text: str) -> Labels:
+def one_expression(text: str, role: str) -> tree.Expr:
     try:
         expr, *others = parse_expressions(text)
     except GraphError as refusal:
         first = refusal.diagnostics[0]
-        raise UsageError(f"cannot read the label {text}: {first.message}", first.hint) from None
+        raise UsageError(f"cannot read the {role} {text}: {first.message}", first.hint) from None
     if others:
-        raise UsageError(f"a label is one expression, not {text}")
+        raise UsageError(f"a {role} is one expression, not {text}")
+    return expr
+
+
+def _written(test: Table, text: str) -> Labels:
+    expr = one_expression(text, "label")
     values = np.asarray(label_column(test, expr), dtype=np.float64)
     return Labels(show(expr), np.broadcast_to(values, len(test)))
 

@@ -1,6 +1,6 @@
 """Every metric that a model and a test table define."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 
 from causalrec import metrics
 from causalrec.diagnostics import DataError, Diagnostic, UsageError
+from causalrec.evaluate.answers import Answers
 from causalrec.evaluate.evaluation import Evaluation
 from causalrec.evaluate.labels import Labels, labels_of, predicts
 from causalrec.evaluate.lists import Ids, Lists
 from causalrec.evaluate.policy import Overlap, propensities_of, ranking_value
 from causalrec.metrics import Measured
-from causalrec.metrics.arrays import Floats, Mask
+from causalrec.metrics.arrays import Floats
 from causalrec.resolve.graph import SERVED
 from causalrec.serve import Fit, inputs_of
 from causalrec.serve.results import query_named, scores_of, unseen_ids
@@ -74,18 +75,27 @@ class _Measuring:
         self.rank = self._rank()
 
     def run(self) -> Evaluation:
-        measured = self._by_popularity(self._of_rows)
-        if self.rank == "catalogue":
-            measured |= self._by_popularity(self._of_catalogue)
+        values, overlap = self._value()
+        has_lists = self.rank == "catalogue" or overlap or self._follows_from_ids()
+        answers = Answers(
+            self.ids,
+            self.labels,
+            self.rank,
+            self.ks,
+            self.on_scale,
+            None if self.labels.are_all_positive else self.scores,
+            Lists.of(self.fit, self.served, self.test, self.ids, self.ks[-1])
+            if has_lists
+            else None,
+        )
+        measured = self._by_popularity(answers)
         if not measured:
             raise DataError(
                 f"every row of {self.test.name} is a positive, so no order of them is wrong",
                 "rank the whole catalogue with --rank catalogue, or choose another --label",
             )
-        values, overlap = self._value()
-        has_lists = self.rank == "catalogue" or overlap or self._follows_from_ids()
         if has_lists:
-            measured |= dict(self._spread())
+            measured |= dict(self._spread(answers))
         unseen = unseen_ids(self.fit, self.test)
         return Evaluation(
             measured=measured | values,
@@ -98,6 +108,7 @@ class _Measuring:
             unseen_items=unseen.get("item", 0),
             overlap=overlap,
             notes=tuple(self._notes(overlap)),
+            answers=answers,
         )
 
     def _rank(self) -> str | None:
@@ -123,49 +134,19 @@ class _Measuring:
     def scores(self) -> Floats:
         return scores_of(self.fit, self.test, self.served).double().numpy()
 
-    @cached_property
-    def lists(self) -> Lists:
-        return Lists.of(self.fit, self.served, self.test, self.ids, self.ks[-1])
-
-    def _by_popularity(self, measure: Callable[[Mask], Metrics]) -> Metrics:
-        measured = measure(np.ones(len(self.test), dtype=bool))
+    def _by_popularity(self, answers: Answers) -> Metrics:
+        measured = answers.within(np.ones(len(self.test), dtype=bool))
         if (in_head := self.ids.in_head(self.fit)) is None:
             return measured
         return measured | {
             f"{name}/{part}": value
             for part, kept in (("head", in_head), ("tail", ~in_head))
-            for name, value in measure(kept).items()
+            for name, value in answers.within(kept).items()
             if name.partition("@")[0] in BY_POPULARITY
         }
 
-    def _of_rows(self, kept: Mask) -> Metrics:
-        if self.labels.are_all_positive:
-            return {}
-        return metrics.row_metrics(
-            self.scores[kept],
-            self.labels.values[kept],
-            None if self.ids.users is None else self.ids.users[kept],
-            ks=self.ks if self.rank == "rows" else [],
-            probabilities=self.on_scale and self.labels.are_zero_or_one,
-            on_label_scale=self.on_scale,
-        )
-
-    def _of_catalogue(self, kept: Mask) -> Metrics:
-        assert self.ids.items is not None
-        lists, wanted = self.lists.items, np.flatnonzero(kept & self.labels.positives())
-        if self.ids.users is None:  # Rows that share a context are still different people.
-            lists, askers = lists[self.lists.of_row], wanted
-        else:
-            askers = self.lists.of_row[wanted]
-        return metrics.catalogue_metrics(
-            np.arange(len(lists)), lists, askers, self.ids.items[wanted], ks=self.ks
-        )
-
-    def _spread(self) -> Iterator[tuple[str, Measured]]:
-        lists, size = self.lists, self.fit.encoder.schema.items
-        # In the order of the test rows, which is the same for every model.
-        first_rows = np.sort(np.unique(lists.of_row, return_index=True)[1])
-        items = lists.items[lists.of_row if self.ids.users is None else lists.of_row[first_rows]]
+    def _spread(self, answers: Answers) -> Iterator[tuple[str, Measured]]:
+        items, size = answers.listed, self.fit.encoder.schema.items
         for k in self.ks:
             yield f"coverage@{k}", metrics.coverage(items[:, :k], size)
             yield f"gini@{k}", metrics.gini(items[:, :k], size)

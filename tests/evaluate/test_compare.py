@@ -59,10 +59,11 @@ def test_the_json_has_weights_and_the_sweep(watched):
     assert written["seeds"] == [0, 1]
 
 
-def test_the_page_escapes_names_and_needs_no_other_file(watched):
-    page = watched[0].to_html()
-    assert "&lt;b&gt;ips&amp;" in page and "<b>" not in page
-    assert "src=" not in page and "href=" not in page
+def test_the_sweep_of_random_traffic_is_plotted_by_rows(watched):
+    found = watched[0]
+    drawn = found.plots.random_shares().data.query("series == 'naive on pooled'")
+    assert list(drawn.x) == [30, 60]
+    assert drawn.y.iloc[-1] == found["naive on pooled"].metrics["auc"].value
 
 
 def test_the_first_graph_sets_the_number_of_trials():
@@ -97,7 +98,7 @@ def test_an_effect_study_beats_the_plain_regression_on_a_randomised_test():
     text = "observed Z, X; outcome Y; Z -> X, Y; X -> Y; serve E[Y | do(X)]"
     log, test = coupons(0, [0.9, 0.1]), coupons(1, [0.5, 0.5])
     found = compare(causalrec.parse(text, "study"), log=log, test=test, settings={"epochs": 20})
-    assert found.sentences[0].startswith("study is better than naive")
+    assert found.sentences[0].startswith("study is better than naive: mse")
 
 
 def test_the_naive_graph_is_its_own_baseline():
@@ -106,7 +107,12 @@ def test_the_naive_graph_is_its_own_baseline():
 
 @pytest.mark.parametrize(
     ("graph", "served"),
-    [("pda", "E[C | U, I]"), ("coupon", "E[Redeemed | Discount]"), ("frontdoor", "E[Y | X]")],
+    [
+        ("pda", "E[C | U, I]"),
+        ("completion_rate", "E[Y | U, I]"),
+        ("coupon", "E[Redeemed | Discount]"),
+        ("frontdoor", "E[Y | X]"),
+    ],
 )
 def test_the_naive_graph_keeps_the_bindings_and_drops_the_correction(graph, served):
     original = causalrec.load(graph).resolved

@@ -116,7 +116,8 @@ def _with_columns(expr: tree.Expr, frames: Sequence[Frame]) -> list[Frame]:
     columns = Calls().needs(expr).columns
     if found := [frame for frame in frames if all(map(frame.has, columns))]:
         return found
-    tables = [each.table for each in (*frames, *frames[0].joins) if each.table is not None]
+    tables = [each.table for each in frames if each.table is not None]
+    tables += [each.table for each in frames[0].joins]
     headers = dict.fromkeys(name for table in tables for name in table.arrow.column_names)
     for column in (name for name in columns if not any(frame.has(name) for frame in frames)):
         hint = did_you_mean(column, headers) or f"they have {', '.join(headers)}"

@@ -64,11 +64,11 @@ class Plots:
 
     def sections(self, prefix: str = "p") -> dict[str, Markup]:
         """Each plot that applies, as part of a page."""
-        found = (
-            (name, attempted(name, lambda m=make, n=number: m().to_markup(f"{prefix}{n}")))
+        found = {
+            name: _section(name, make, f"{prefix}{number}")
             for number, (name, make) in enumerate(self._makers())
-        )
-        return {name: markup for name, markup in found if markup}
+        }
+        return {name: markup for name, markup in found.items() if markup}
 
     def _makers(self) -> Iterator[tuple[str, Callable[[], Plot]]]:
         yield from (("differences", self.differences), ("effects", self.effects))
@@ -81,6 +81,10 @@ class Plots:
 
     def __repr__(self) -> str:
         return f"<Plots of {', '.join(each.name for each in self._study.models)}>"
+
+
+def _section(name: str, make: Callable[[], Plot], prefix: str) -> Markup:
+    return attempted(name, lambda: make().to_markup(prefix))
 
 
 def attempted(name: str, draw: Callable[[], Markup]) -> Markup:

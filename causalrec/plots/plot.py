@@ -11,6 +11,7 @@ import numpy as np
 from markupsafe import Markup
 
 from causalrec.diagnostics import UsageError
+from causalrec.drafts import drafted
 from causalrec.plots.markup import TEMPLATES, inline_svg
 from causalrec.plots.panels import Panel
 
@@ -60,7 +61,8 @@ class Plot:
         target = Path(path).expanduser()
         if (suffix := target.suffix.lower()) not in FORMATS:
             raise UsageError(f"cannot save a plot as {target.name}", f"use {', '.join(FORMATS)}")
-        target.write_bytes(picture(self.figure(), suffix[1:]))
+        with drafted(target) as draft:
+            draft.write_bytes(picture(self.figure(), suffix[1:]))
 
     def to_markup(self, prefix: str) -> Markup:
         """Each panel is a picture of its own, so that they stack on a narrow screen. No two plots

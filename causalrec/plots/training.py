@@ -18,7 +18,7 @@ WEIGHT_BINS = 30
 
 @torch.no_grad()
 def weights(study: Study) -> Plot:
-    panels = []
+    panels: list[Panel] = []
     for model in study.given:
         runnable = model.fit.runnable
         methods = dict.fromkeys(w.method for stage in runnable.plan.stages for w in stage.weights)

@@ -10,6 +10,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 from markupsafe import Markup
 
 from causalrec.diagnostics import UsageError
+from causalrec.drafts import drafted
 from causalrec.evaluate.comparison import Comparison
 from causalrec.plots import Plots, Study
 from causalrec.plots.catalogue import attempted
@@ -50,8 +51,8 @@ class ComparisonReport(Comparison):
         """As a page or as JSON, by the file's ending."""
         target = Path(path).expanduser()
         text = self.to_html() if is_page(target) else json.dumps(self.to_json(), indent=1)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(text.encode(errors="replace"))
+        with drafted(target) as draft:
+            draft.write_bytes(text.encode(errors="replace"))
 
     def _repr_html_(self) -> str:
         plot = attempted("differences", lambda: self.plots.differences().to_markup(fresh_prefix()))

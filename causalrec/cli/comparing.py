@@ -55,14 +55,14 @@ def compare(
     columns, settings = o.assignments("--column", column), o.assignments("--set", setting)
     cutoffs = o.numbers("-k", ks or ["5,10,20"], int)
     shares = o.numbers("--random-shares", random_shares, float)
-    from causalrec.report.page import is_page
-
-    if not (output and is_page(output)) and by:
-        raise UsageError(
-            "--by groups the plots of a page, and none is asked for", "add -o report.html"
-        )
     if output:
         check_writable(output, [*map(file_of, graphs), log, test, random, valid, *(join or ())])
+
+    from causalrec.report.page import is_page
+
+    has_page = output is not None and is_page(output)
+    if by and not has_page:
+        raise UsageError("--by groups the plots of a page, and there is none", "add -o report.html")
     loaded = list(map(causalrec.load, graphs))
     found = causalrec.compare(
         loaded,

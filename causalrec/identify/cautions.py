@@ -95,7 +95,7 @@ def _through_the_ranker(graph: Graph, query: Query, finding: Finding) -> Iterato
     if graph.item is None or (isinstance(estimand, Contrast) and estimand.kind == "NDE"):
         return
     for name in between(graph.dag, estimand.treatments + estimand.conditions, estimand.outcome):
-        if not _is_placement(graph.nodes[name]):
+        if not is_placement(graph.nodes[name]):
             continue
 
         def free_children(node: str) -> list[str]:
@@ -111,7 +111,7 @@ def _through_the_ranker(graph: Graph, query: Query, finding: Finding) -> Iterato
             )
 
 
-def _is_placement(node: Node) -> bool:
+def is_placement(node: Node) -> bool:
     """Edges cannot tell a position from a visit, so this goes by the names of the columns."""
     is_position = node.role is Role.OBSERVED and any(map(_PLACEMENT.search, _columns_read(node)))
     return is_position or node.role is Role.SELECTION

@@ -19,7 +19,7 @@ def backdoor_set(question: Question) -> tuple[str, ...] | None:
     """A minimal set that closes every back-door path, together with the conditions."""
     if question.affected_conditions:
         return None
-    found = _minimal_separator(
+    found = minimal_separator(
         without_edges_from(question.dag, question.treatments),
         question.treatments,
         [question.outcome],
@@ -43,7 +43,7 @@ def mediation_set(question: Question) -> tuple[str, ...] | None:
     while True:
         before = len(chosen)
         for cut, xs, ys in demands:
-            more = _minimal_separator(cut, xs, ys, given=chosen, allowed=allowed)
+            more = minimal_separator(cut, xs, ys, given=chosen, allowed=allowed)
             if more is None:
                 return None
             chosen |= more
@@ -68,7 +68,7 @@ def frontdoor_set(question: Question) -> tuple[str, ...] | None:
     return in_order(dag, _with_back_door_neighbours(question, first, last))
 
 
-def _minimal_separator(
+def minimal_separator(
     dag: nx.DiGraph,
     xs: Collection[str],
     ys: Collection[str],

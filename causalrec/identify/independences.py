@@ -7,7 +7,7 @@ from math import comb
 
 import networkx as nx
 
-from causalrec.identify.criteria import _minimal_separator
+from causalrec.identify.criteria import minimal_separator
 from causalrec.identify.paths import in_order, separated
 from causalrec.resolve.graph import Graph, Role
 
@@ -41,7 +41,7 @@ def implied_independences(graph: Graph) -> tuple[Independence, ...]:
     apart = (pair for pair in _nearest_first(order) if not graph.dag.has_edge(*pair))
     for left, right in islice(apart, _most_pairs(graph)):
         # Searching from the later node gives the set nearest to it, such as its own causes.
-        given = _minimal_separator(graph.dag, [right], [left], filters, allowed)
+        given = minimal_separator(graph.dag, [right], [left], filters, allowed)
         if given is not None:
             found.append(Independence(left, right, in_order(graph.dag, given)))
     place = {node: index for index, node in enumerate(order)}

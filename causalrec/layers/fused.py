@@ -6,7 +6,8 @@ only the scales, and one loop adds the rows up where the optimiser reads them.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -34,11 +35,9 @@ class FusedTable:
     def __init__(self, weight: Tensor, *, whole: bool) -> None:
         self.weight, self.whole = weight, whole
         self.terms: list[Term] = []
-        self._rows = torch.arange(len(weight) + 1)
-        self._places = torch.arange(len(weight), dtype=torch.int32)
-        self._sums = torch.zeros_like(weight if whole else weight[:0])
-        if not whole:
-            self._places.fill_(-1)
+        self._rows = torch.arange(len(weight))
+        self._places = torch.full((len(weight),), -1, dtype=torch.int32)
+        self._sums = torch.zeros_like(weight[:0])
 
     def read(self, value: Tensor | Features) -> Tensor:
         if isinstance(value, Features):
@@ -53,20 +52,32 @@ class FusedTable:
         everyone = torch.arange(len(rows))
         self.terms.append(Term(rows, torch.ones(len(rows)), gradients.contiguous(), everyone))
 
+    def distinct(self, codes: Tensor) -> tuple[Tensor, Tensor]:
+        """Each code once, and where each of the given ones is among those."""
+        with self._placed([codes]) as rows:
+            return rows.clone(), self._places.index_select(0, codes).long()
+
     def collect(self) -> tuple[Tensor, Tensor]:
         """The rows and their gradients, which the caller zeroes. No source may have changed."""
-        terms = [[each.detach().numpy() for each in term] for term in self.terms]
-        places, count = self._places.numpy(), len(self.weight) if self.whole else 0
-        for codes, *_ in () if self.whole else terms:
-            count = kernels.claim(places, self._rows.numpy(), count, codes)
-        if count > len(self._sums):
-            self._sums = self._sums.new_zeros(count + count // 8, self.weight.shape[1])
-        for term in terms:
-            kernels.add_scaled(self._sums.numpy(), places, *term)
+        read = [torch.arange(len(self.weight))] if self.whole else [t.codes for t in self.terms]
+        with self._placed(read) as rows:
+            if len(rows) > len(self._sums):
+                room = min(len(self.weight), len(rows) * 9 // 8)
+                self._sums = self._sums.new_zeros(room, self.weight.shape[1])
+            for term in self.terms:
+                arrays = (each.detach().numpy() for each in (self._sums, self._places, *term))
+                kernels.add_scaled(*arrays)
         self.terms.clear()
-        if not self.whole:
-            places[self._rows[:count].numpy()] = -1
-        return self._rows[:count], self._sums[:count]
+        return rows, self._sums[: len(rows)]
+
+    @contextmanager
+    def _placed(self, read: Iterable[Tensor]) -> Iterator[Tensor]:
+        """The distinct rows among these codes. Meanwhile `_places` numbers them."""
+        count = 0
+        for codes in read:
+            count = kernels.claim(self._places.numpy(), self._rows.numpy(), count, codes.numpy())
+        yield self._rows[:count]
+        self._places.index_fill_(0, self._rows[:count], -1)
 
 
 class Lookup(Tensor):
@@ -84,11 +95,11 @@ class Lookup(Tensor):
         if not (isinstance(other, Lookup) and other.codes.shape == self.codes.shape):
             return None
         codes = [each.codes.flatten().contiguous() for each in (self, other)]
-        if other is self and self.table.whole:
-            flat = _Square.apply(self.table.weight, self.table, codes[0])
-        else:
-            flat = _Dot.apply(self.table.weight, self.table, other.table, *codes)
-        return flat.view(self.codes.shape)
+        tables = self.table.weight, self.table, other.table
+        if other is not self:
+            return _Dot.apply(*tables, *codes).view(self.codes.shape)
+        rows, places = self.table.distinct(codes[0])
+        return _Dot.apply(*tables, rows, rows).index_select(0, places).view(self.codes.shape)
 
     @classmethod
     def __torch_function__(
@@ -102,9 +113,7 @@ class _Gather(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, weight: Tensor, table: FusedTable, codes: Tensor) -> Tensor:
         context.read = table, codes
-        if weight.shape[1] == 1:
-            return weight.view(-1).index_select(0, codes).unsqueeze(1)  # several times quicker
-        return weight.index_select(0, codes)
+        return weight.squeeze(1).index_select(0, codes).view(len(codes), weight.shape[1])
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[None, ...]:
@@ -149,20 +158,3 @@ class _Dot(torch.autograd.Function):
         left.terms.append(Term(lefts, scales, right.weight, rights))
         right.terms.append(Term(rights, scales, left.weight, lefts))
         return (None,) * 5
-
-
-class _Square(torch.autograd.Function):
-    """Squared lengths, taken once for each row of a table that is smaller than the batch."""
-
-    @staticmethod
-    def forward(context: Any, weight: Tensor, table: FusedTable, codes: Tensor) -> Tensor:
-        context.read = table, codes
-        return torch.linalg.vector_norm(weight, dim=1).square_().index_select(0, codes)
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[None, ...]:
-        table, codes = context.read
-        rows = torch.arange(len(table.weight))
-        scales = torch.zeros(len(rows)).index_add_(0, codes, gradients[0], alpha=2)
-        table.terms.append(Term(rows, scales, table.weight, rows))
-        return (None,) * 3

@@ -59,7 +59,7 @@ class Embedding(nn.Module):
     def _rows(self, codes: Tensor) -> Tensor:
         if self.sparse:
             return functional.embedding(codes, self.weight, sparse=True)
-        rows = self.weight.index_select(0, codes.flatten())
+        rows = self.weight.squeeze(1).index_select(0, codes.flatten())  # numbers are quicker flat
         return rows.view(*codes.shape, self.weight.shape[1])
 
 

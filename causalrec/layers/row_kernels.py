@@ -68,10 +68,9 @@ def bags(out: Floats, slots: Indices, weights: Floats, table: Floats) -> None:
 def claim(places: Places, rows: Indices, count: int, codes: Indices) -> int:
     """Give each code that has none the next place, and say how many are taken."""
     for code in codes:
-        is_new = places[code] < 0
-        rows[count] = code  # without a branch, which could not be predicted
-        places[code] = count if is_new else places[code]
-        count += is_new
+        if places[code] < 0:
+            places[code], rows[count] = count, code
+            count += 1
     return count
 
 
@@ -139,8 +138,8 @@ def adam(
 def mark(sieve: NDArray[np.uint8], starts: Indices, keys: Indices) -> None:
     for user in range(len(starts) - 1):
         for pair in range(starts[user], starts[user + 1]):
-            bit = _bit(starts, user, keys[pair])
-            sieve[bit >> 3] |= 1 << (bit & 7)
+            byte, bits = _hashed(keys[pair], starts[user], starts[user + 1])
+            sieve[byte] |= bits
 
 
 @kernel
@@ -154,21 +153,25 @@ def contains(
     keys: Indices,
 ) -> None:
     for n in range(len(out)):
-        if n + 8 * AHEAD < len(out):
-            _prefetch(starts, users[n + 8 * AHEAD])
-            later = users[n + 4 * AHEAD]
-            _prefetch(sieve, _bit(starts, later, later * n_items + items[n + 4 * AHEAD]) >> 3)
+        if n + 16 * AHEAD < len(out):
+            _prefetch(starts, users[n + 16 * AHEAD])
+            later = users[n + 8 * AHEAD]
+            key = later * n_items + items[n + 8 * AHEAD]
+            _prefetch(sieve, _hashed(key, starts[later], starts[later + 1])[0])
         user = users[n]
         key, low, high = user * n_items + items[n], starts[user], starts[user + 1]
-        bit = _bit(starts, user, key)
+        byte, bits = _hashed(key, low, high)
         out[n] = False
-        if sieve[bit >> 3] >> (bit & 7) & 1:
-            place = low + np.searchsorted(keys[low:high], key)
-            out[n] = place < high and keys[place] == key
+        if sieve[byte] & bits == bits:
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (middle, high) if keys[middle] <= key else (low, middle)
+            out[n] = low < high and keys[low] == key
 
 
 @numba.njit(inline="always")
-def _bit(starts: Indices, user: int, key: int) -> int:
-    """A pair's place in the sieve, where each user has a stretch of 32 bits for each pair."""
-    spread = (key * 2654435761) & 0xFFFFFFFF
-    return 32 * starts[user] + (spread * (starts[user + 1] - starts[user]) >> 27)
+def _hashed(key: int, first: int, last: int) -> tuple[int, int]:
+    """A pair's byte and bits in the sieve, where a user has four bytes for each of their pairs."""
+    mixed = key * 0x1E3779B97F4A7C15
+    byte = 4 * first + ((mixed >> 32 & 0xFFFFFFFF) * (last - first) >> 30)
+    return byte, 1 << (mixed >> 29 & 7) | 1 << (mixed >> 26 & 7)

@@ -107,7 +107,10 @@ class Alternation:
 
 @dataclass(frozen=True)
 class Stage:
-    """`steps`, where set, is exact. Otherwise `epochs` is a limit, and training may stop sooner."""
+    """`steps`, where set, is exact. Otherwise `epochs` is a limit, and training may stop sooner.
+
+    An epoch of a stage that `is_long` is dear, and has steps enough to slow down within it.
+    """
 
     objectives: tuple[Objective, ...]
     updates: tuple[Update, ...]
@@ -117,6 +120,7 @@ class Stage:
     repeat: int = 1
     em: GateEM | None = None
     alternation: Alternation | None = None
+    is_long: bool = False
 
     @property
     def methods(self) -> tuple[Method, ...]:

@@ -33,6 +33,9 @@ ROWS_IN_WORDS = {
     RowSet.FACTORED: "each of these users, summed over all of these items",
 }
 
+OF_THE_LOG = (RowSet.LOG, RowSet.SAMPLED, RowSet.RANKED)
+FEWEST_ROWS_OF_A_LONG_LOG, LONG_EPOCH = 300_000, 16
+
 
 @dataclass(frozen=True)
 class _Group:
@@ -81,6 +84,8 @@ class StageLowering:
         steps = round(self._number("steps")) if "steps" in self.options else None
         repeat = round(self._number("repeat", 1))
         stage = Stage(objectives, tuple(updates.values()), tuple(weights), epochs, steps, repeat)
+        if not (steps or repeat > 1 or lookaheads):
+            stage = replace(stage, is_long=self._steps_in_an_epoch(objectives) >= LONG_EPOCH)
         if (
             "solver" in self.options
             or self.terms.negatives
@@ -88,6 +93,12 @@ class StageLowering:
         ):
             return stage
         return replace(stage, alternation=alternation(self.lowerer, self.written.terms))
+
+    def _steps_in_an_epoch(self, objectives: tuple[Objective, ...]) -> float:
+        schema = self.lowerer.builder.schema
+        reads_log = any(each.rows in OF_THE_LOG for each in objectives)
+        is_large = reads_log and schema.rows >= FEWEST_ROWS_OF_A_LONG_LOG
+        return schema.rows / self._number("batch_size") if is_large else 0
 
     def _add_lookaheads(self, terms: list[tree.Term], updates: dict[Layer, Update]) -> None:
         outer: dict[object, Objective] = {}

@@ -14,6 +14,7 @@ from causalrec.train.data import TrainingData
 
 MOST_OBSERVED_PAIRS = 2**22
 CHUNK = 2**16
+LONGEST_RUN, RUNS_OF_A_USER = 8, 8
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,20 @@ class Batch:
         return self.rows[name]
 
 
-def stream(data: TrainingData, rows: RowSet, size: int) -> Iterator[Batch]:
-    """Batches without end. Negatives are added to those of the log afterwards."""
+def stream(data: TrainingData, rows: RowSet, size: int, in_runs: bool = False) -> Iterator[Batch]:
+    """Batches without end. Negatives are added to those of the log afterwards.
+
+    `in_runs` keeps a few of each user's logged rows together, to fetch the user once for them all.
+    """
     if rows is RowSet.FACTORED:
         sides = zip(stream(data, RowSet.USERS, size), stream(data, RowSet.ITEMS, size), strict=True)
         return (Batch(u.rows, u.share * i.share, items=i.rows) for u, i in sides)
     if rows in (RowSet.PAIRS, RowSet.UNLOGGED):
         return (_some_pairs(data, rows, size) for _ in count())
-    return _shuffled(data, data.listed(rows), size)
+    listed = data.listed(rows)
+    if in_runs and listed is data.log and listed.users is not None:
+        return _in_runs(data, size)
+    return _shuffled(data, listed, size)
 
 
 def whole_set(data: TrainingData, rows: RowSet, size: int = CHUNK) -> Iterator[Batch]:
@@ -75,6 +82,16 @@ def _shuffled(data: TrainingData, listed: Rows, size: int) -> Iterator[Batch]:
     while True:
         for index in torch.randperm(len(listed), device=listed.device).tensor_split(parts):
             yield _part(data, listed, index, len(listed) / len(index))
+
+
+def _in_runs(data: TrainingData, size: int) -> Iterator[Batch]:
+    log, order = data.log, data.by_user
+    length = max(1, min(LONGEST_RUN, len(log) // (RUNS_OF_A_USER * data.encoder.schema.users)))
+    runs = torch.cat([order, order[: -len(log) % length]]).view(-1, length)
+    while True:
+        for part in torch.randperm(len(runs), device=log.device).tensor_split(-(-len(log) // size)):
+            index = runs.index_select(0, part).view(-1)
+            yield _part(data, log, index, len(log) / len(index))
 
 
 def _part(data: TrainingData, listed: Rows, index: Tensor | slice, share: float) -> Batch:

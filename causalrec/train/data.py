@@ -38,6 +38,14 @@ class TrainingData:
         )
 
     @cached_property
+    def by_user(self) -> Tensor:
+        """The numbers of the log's rows, in order of user."""
+        assert self.log.users is not None
+        keys = torch.arange(len(self.log)).add_(self.log.users.cpu(), alpha=len(self.log))
+        keys.numpy().sort()  # several times quicker than an argsort
+        return keys.remainder_(len(self.log)).to(self.log.device)
+
+    @cached_property
     def users(self) -> Rows:
         return self.encoder.pairs(self.codes(self.encoder.schema.users), None)
 

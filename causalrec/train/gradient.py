@@ -39,7 +39,7 @@ class GradientSolver:
         self.total_steps = stage.steps or stage.epochs * self.steps_per_epoch
         self.rounds = math.ceil(self.total_steps / self.round_steps)
         self._step, self._shown = 0, 0.0
-        self._negatives = NegativeSampler(runnable, data)
+        self._negatives = NegativeSampler(runnable, data, pooled=stage.is_long)
         self._inner: list[Slot] = []
         self._meta: dict[Objective, list[tuple[Slot, Update]]] = defaultdict(list)
         self.mean_weights = self._weight_scales()
@@ -54,9 +54,11 @@ class GradientSolver:
                     self._inner.append(slot)
         self._streams: dict[Objective, Iterator[Batch]] = {}
         lookups = size * (1 + sum(each.count for each in runnable.plan.negatives))
+        trained = {slot.table for slot in self._inner}
         for table in (each for each in runnable.model.modules() if isinstance(each, Embedding)):
-            # A table no larger than a batch's lookups is quicker to update whole.
-            table.sparse = len(table.weight) > lookups and not self._meta
+            # A table no larger than what a batch looks up is quicker to update whole.
+            is_large = len(table.weight) > (size // 2 if stage.is_long else lookups)
+            table.sparse = is_large and table in trained and not self._meta
             table.twice_differentiable = bool(self._meta)
         self._fusion = Fusion(self._inner if self._is_worth_fusing(lookups) else [])
 
@@ -67,13 +69,16 @@ class GradientSolver:
     def advance(self, round_: int, pace: float) -> float:
         self.runnable.model.train()
         self._streams.clear()
+        self._negatives.restart()
         steps = min(self.round_steps, self.total_steps - round_ * self.round_steps)
         # Batches jostle the parameters, and the average of a round's later steps is far steadier.
-        is_noisy = self.steps_per_epoch > 1 and not self.stage.steps
+        is_closing = self.stage.is_long and pace < 1
+        is_noisy = self.steps_per_epoch > 1 and not (self.stage.steps or is_closing)
         averaged = [s for s in self._inner if is_noisy and not (s.table and s.table.sparse)]
         loss = 0.0
         for step in range(steps):
-            loss += self._take_step(pace) / steps
+            falling = 2 * (1 - (step + 0.5) / steps) if is_closing else 1
+            loss += self._take_step(pace * falling) / steps
             for slot in averaged if step >= steps // 2 else ():
                 slot.note(step - steps // 2 + 1)
         for slot in averaged:
@@ -144,7 +149,7 @@ class GradientSolver:
     def next_batch(self, objective: Objective) -> Batch:
         if objective not in self._streams:
             size = self.runnable.plan.batch_size
-            self._streams[objective] = stream(self.data, objective.rows, size)
+            self._streams[objective] = stream(self.data, objective.rows, size, self.stage.is_long)
         batch = next(self._streams[objective])
         if objective.rows is RowSet.SAMPLED:
             return self._negatives.after(batch)

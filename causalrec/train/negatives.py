@@ -13,11 +13,19 @@ from causalrec.train.data import TrainingData
 
 DRAWS = 6
 """How often a row draws again for a negative that was refused, before it goes without."""
+POOL, DRAWS_OF_A_POOLED_ITEM = 256, 16
+"""A pool of negatives stays in the processor's cache, where a whole catalogue would not."""
 
 
 class NegativeSampler:
-    def __init__(self, runnable: Runnable, data: TrainingData) -> None:
+    def __init__(self, runnable: Runnable, data: TrainingData, pooled: bool = False) -> None:
+        """If `pooled`, neighbouring rows draw from a few items, and all items take their turn."""
         self.runnable, self.data = runnable, data
+        self._pooled = pooled and data.encoder.schema.items > 2 * POOL
+        self._waiting = data.codes(0)
+
+    def restart(self) -> None:
+        self._waiting = self._waiting[:0]
 
     def against(self, batch: Batch) -> Batch:
         """Each row, repeated beside each of its negatives."""
@@ -34,7 +42,8 @@ class NegativeSampler:
 
     def _draw(self, logged: Rows, source: Negatives) -> tuple[Rows, Rows, Tensor]:
         rows = logged.take(_repeated(len(logged), source.count, logged.device))
-        choices = self._propose(rows, source)
+        is_pooled = self._pooled and not source.from_log
+        choices = self._from_pools(len(rows)) if is_pooled else self._propose(rows, source)
         refused = (~self._accepts(rows, choices, source)).nonzero()[:, 0]
         for _ in range(DRAWS - 1):
             if not len(refused):
@@ -52,6 +61,15 @@ class NegativeSampler:
         order, starts, counts = self._by_user
         offsets = (torch.rand(len(rows), device=rows.device) * counts[rows.users]).long()
         return order[starts[rows.users] + offsets.minimum(counts[rows.users] - 1)]
+
+    def _from_pools(self, count: int) -> Tensor:
+        device, pools = self.data.log.device, -(-count // (POOL * DRAWS_OF_A_POOLED_ITEM))
+        while len(self._waiting) < pools * POOL:
+            codes = torch.randperm(self.data.encoder.schema.items, device=device) + 1
+            self._waiting = torch.cat([self._waiting, codes])
+        items, self._waiting = self._waiting.tensor_split([pools * POOL])
+        picks = torch.randint(POOL, (pools, -(-count // pools)), device=device)
+        return items.view(pools, POOL).gather(1, picks).view(-1)[:count]
 
     def _rivals(self, rows: Rows, choices: Tensor, source: Negatives) -> Rows:
         return self.data.log.take(choices) if source.from_log else rows.with_items(choices)
@@ -74,7 +92,7 @@ class NegativeSampler:
         users = self.data.log.users
         assert users is not None
         counts = users.bincount()
-        return users.argsort(stable=True), counts.cumsum(0) - counts, counts
+        return self.data.by_user, counts.cumsum(0) - counts, counts
 
 
 @lru_cache(maxsize=4)

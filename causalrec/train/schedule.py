@@ -10,6 +10,8 @@ PLATEAU = 5e-4
 EXACT_PLATEAU = 5e-3
 """Exact steps have no size to halve, and one that gains less than this ends the stage."""
 SLOWEST_PACE = 1 / 10
+LONG_PLATEAU, CLOSING_PACE = 1e-2, 0.5
+"""A long stage slows down once, within the closing round that follows a gain of less than this."""
 
 
 class Schedule:
@@ -21,18 +23,22 @@ class Schedule:
         self.done = 0
         self._pace, self._lowest = 1.0, float("inf")
         self._stopping = _Stopping(patience)
+        self._closes = stage.is_long and not stage.alternation
         self._is_fixed = bool(stage.steps or stage.repeat > 1)
 
     @property
     def pace(self) -> float:
         """What the next round multiplies the learning rate by."""
-        return self.replay[self.done] if self.replay else self._pace
+        if self.replay:
+            return self.replay[self.done]
+        return CLOSING_PACE if self._closes and self.done == self.rounds - 1 else self._pace
 
     @property
     def is_over(self) -> bool:
         if self.replay:
             return self.done == len(self.replay)
-        is_settled = self._pace < SLOWEST_PACE or (self._stopping.is_over and not self.stage.steps)
+        is_stopped = self._stopping.is_over and not (self.stage.steps or self._closes)
+        is_settled = self._pace < SLOWEST_PACE or is_stopped
         return is_settled or self.done == self.stage.repeat * self.rounds
 
     @property
@@ -44,9 +50,14 @@ class Schedule:
         """Take note of a finished round, and say whether its weights are the ones to keep."""
         self.done += 1
         gain, self._lowest = self._lowest - objective, min(self._lowest, objective)
-        plateau, slowing = (EXACT_PLATEAU, 0) if self.stage.alternation else (PLATEAU, 0.5)
-        self._pace *= 1 if self._is_fixed or gain > plateau * abs(objective) else slowing
-        return score is None or self._stopping.accepts(score)
+        is_kept = score is None or self._stopping.accepts(score)
+        if self._closes:
+            is_level = gain < LONG_PLATEAU * abs(objective) or self._stopping.stale > 1
+            self._pace = 0 if self._pace < 1 else CLOSING_PACE if is_level else 1
+        elif not self._is_fixed:
+            plateau, slowing = (EXACT_PLATEAU, 0) if self.stage.alternation else (PLATEAU, 0.5)
+            self._pace *= 1 if gain > plateau * abs(objective) else slowing
+        return is_kept
 
 
 class _Stopping:

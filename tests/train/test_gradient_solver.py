@@ -40,3 +40,36 @@ def test_a_loss_that_is_no_number_names_its_own_term():
         }""")
     with pytest.raises(causalrec.DataError, match=r"at step 1, in line 5: minimize log[^;]*$"):
         graph.fit(rated(users=60, items=40)[0]["log"], trials=1)
+
+
+GRAPH = """user U from user_id; item I from item_id; observed H from history(U)
+outcome Y from click; U, I, H -> Y; serve E[Y | U, I, H]; let u = embed(U); let i = embed(I)
+"""
+MECHANISMS = [
+    "Y ~ bernoulli(logit=dot(u, i) / norm(i) + bias(U) + bias(I) + bias(H))",
+    "Y ~ ranking(cosine(u, i) + dot(embed(H), i) + sqnorm(i - u)); train { negatives = 2 }",
+    "Y ~ bernoulli(logit=dot(u, stop(i)) + mlp(i, U) + fm(U, I, H) + table(U, I))",
+]
+
+
+@pytest.mark.parametrize("batch_size", [32, 1024], ids=["by rows", "whole"])
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+def test_fused_steps_are_torchs_own(mechanism, batch_size, monkeypatch):
+    tables = {"log": rated(users=120, items=100)[0]["log"]}
+    graph = causalrec.parse(GRAPH + mechanism)
+    trained, stage, data = prepared(graph, tables, batch_size=batch_size, steps=6, dim=20)
+    weights = []
+    for fewest in (0, 10**12):
+        monkeypatch.setattr("causalrec.train.gradient.FEWEST_FUSED_LOOKUPS", fewest)
+        monkeypatch.setattr("causalrec.layers.threads.FEWEST_ROWS_IN_A_PART", 8)
+        monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+        twin = Runnable.build(trained.plan)
+        twin.load(trained.model.state_dict())
+        solver = solver_for(twin, stage, data)
+        assert bool(solver._fusion.tables) == (fewest == 0)
+        torch.manual_seed(0)
+        solver.advance(0, 1.0)
+        weights.append(
+            {**twin.model.state_dict(), **dict(enumerate(r for _, r in solver.reached()))}
+        )
+    torch.testing.assert_close(*weights, atol=2e-4, rtol=1e-3)

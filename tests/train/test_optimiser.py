@@ -46,10 +46,13 @@ def test_a_large_table_trains_by_rows():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_logged_pairs_are_found_exactly(seed):
+@pytest.mark.parametrize("fewest_sieved", [0, 10**6])
+def test_logged_pairs_are_found_exactly(seed, fewest_sieved, monkeypatch):
+    monkeypatch.setattr("causalrec.layers.interactions.FEWEST_SIEVED_PAIRS", fewest_sieved)
     torch.manual_seed(seed)
     dense = torch.rand(40, 30) < 0.02 * (1 + seed**2)
+    dense[[0, 39]] = False
     log = Interactions.of_pairs(*dense.nonzero().repeat(2, 1).T, 40, 30)
     assert torch.equal(log.contains(torch.arange(40)[:, None], torch.arange(30)), dense)
-    users = torch.tensor([7, 0, 7, 39])
+    users = torch.tensor([7, 0, 7, 38])
     assert torch.equal(torch.stack(log.of(users), 1), dense[users].nonzero())

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from causalrec.api.notes import announce
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 
     from causalrec.api.graph import CausalGraph
     from causalrec.api.model import FittedModel
+    from causalrec.runs.checkpoints import Checkpoints
     from causalrec.tables import TableSource
     from causalrec.train import Backend
 
@@ -28,6 +32,8 @@ class FitOptions:
     device: str
     progress: bool
     modules: Mapping[str, nn.Module] | None
+    checkpoints: str | os.PathLike[str] | None = None
+    resume: bool = False
 
 
 def fit_graph(
@@ -37,7 +43,9 @@ def fit_graph(
     valid: TableSource | None,
     join: TableSource | Sequence[TableSource],
     options: FitOptions,
+    deliver: Callable[[FittedModel], None] = lambda model: None,
 ) -> FittedModel:
+    """The checkpoint stays until `deliver` has put the model somewhere safe."""
     check_fit_options(options.backend, options.trials, options.seed)
     found = graph.identified()
 
@@ -47,22 +55,43 @@ def fit_graph(
     from causalrec.train import Fitting
 
     check_device(options.device)
-    tables = read_for_fit(log, random, valid, join)
-    with shown_progress(options.progress) as show:
-        fit = Fitting(
-            graph.resolved,
-            found,
-            tables,
-            options.trials,
-            options.seed,
-            options.device,
-            show,
-            options.modules,
-            backend_named(options.backend),
-        ).run()
-    notes = (*graph.resolved.warnings, *found.diagnostics, *fit.notes)
-    announce(notes, graph.resolved.source)
-    return FittedModel(replace(fit, notes=notes), tables.log.kind)
+    with checkpointed(options.checkpoints, options.resume) as store:
+        tables = read_for_fit(log, random, valid, join)
+        with shown_progress(options.progress) as show:
+            fit = Fitting(
+                graph.resolved,
+                found,
+                tables,
+                options.trials,
+                options.seed,
+                options.device,
+                show,
+                options.modules,
+                backend_named(options.backend),
+                store,
+            ).run()
+        notes = (*graph.resolved.warnings, *found.diagnostics, *fit.notes)
+        announce(notes, graph.resolved.source)
+        model = FittedModel(replace(fit, notes=notes), tables.log.kind)
+        deliver(model)
+    return model
+
+
+@contextmanager
+def checkpointed(
+    folder: str | os.PathLike[str] | None, resume: bool
+) -> Iterator[Checkpoints | None]:
+    if folder is None:
+        if resume:
+            raise UsageError("there is nothing to resume from", "pass checkpoints= as well")
+        yield None
+        return
+
+    from causalrec.runs.checkpoints import Checkpoints
+
+    store = Checkpoints(Path(folder).expanduser(), resume, lambda note: announce([note]))
+    with store.until_done():
+        yield store
 
 
 def check_fit_options(backend: str, trials: int | None, seed: int) -> None:

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from causalrec.train import fit
+from causalrec.train import runner
 from causalrec.train.trainer import Round
 
 
 @contextmanager
-def shown_progress(wanted: bool) -> Iterator[fit.Progress]:
+def shown_progress(wanted: bool) -> Iterator[runner.Progress]:
     console = Console(stderr=True)
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     is_shown = wanted and console.is_terminal

@@ -22,8 +22,8 @@ from causalrec.plan import RowSet
 from causalrec.plan.plan import Stage
 from causalrec.serve import Runnable
 from causalrec.train.data import TrainingData
+from causalrec.train.gradient import UNLISTED, GradientSolver
 from causalrec.train.observing import Observer
-from causalrec.train.solvers import UNLISTED, GradientSolver
 
 NEWTON_STEPS = 5
 
@@ -32,6 +32,7 @@ def laplace(runnable: Runnable, observer: Observer) -> Posterior:
     """Each stage has its own, given the stages before it. Draws of different ones are paired."""
     plan, posterior = runnable.plan, Posterior()
     twin = _with_losses(runnable)
+    observer.current.clear()  # a sample that came from a checkpoint lacks its effective rows
     for stage in plan.stages:
         observer.prepare(*stage.methods, *(each.test for each in plan.negatives))
         _add_stage(posterior, twin, stage, observer.data)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import pyro
 import torch
@@ -21,8 +21,8 @@ from causalrec.plan.plates import Plate, plates_of
 from causalrec.serve import Runnable
 from causalrec.train.batches import Batch
 from causalrec.train.data import TrainingData
+from causalrec.train.gradient import GradientSolver
 from causalrec.train.optimiser import Slot
-from causalrec.train.solvers import GradientSolver
 
 Arguments = tuple[object, ...]
 
@@ -62,7 +62,8 @@ class SVISolver(GradientSolver):
         super().__init__(runnable, stage, data)
         model, prefix = runnable.model, stage_prefix(stage, runnable.plan)
         assert isinstance(model, Bayesian)
-        model.mean_weights |= {layer.name: mean for layer, mean in self.mean_weights.items()}
+        for layer in (update.layer for update in stage.updates):
+            model.mean_weights[layer.name] = self.mean_weights.get(layer, 1.0)
         for table in (each for each in model.modules() if isinstance(each, Embedding)):
             table.sparse = False
         self._plates = plates_of(stage, runnable.plan)
@@ -89,6 +90,15 @@ class SVISolver(GradientSolver):
 
     def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
         return ((s.table, rows) for s, rows in self._optimiser.reached.items() if s.table)
+
+    def state(self) -> dict[str, Tensor]:
+        reached = self._optimiser.reached.values()
+        return super().state() | {f"evidence.{place}": rows for place, rows in enumerate(reached)}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        super().restore(state)
+        for place, rows in enumerate(self._optimiser.reached.values()):
+            rows.copy_(state[f"evidence.{place}"])
 
     def _take_step(self, pace: float) -> float:
         batches = {objective: self.next_batch(objective) for objective in self.stage.objectives}

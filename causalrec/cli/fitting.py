@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import causalrec
+from causalrec.api.fitting import FitOptions, fit_graph
 from causalrec.cli import options as o
 from causalrec.cli.files import (
     check_spares_inputs,
@@ -12,6 +13,8 @@ from causalrec.cli.files import (
     tables_at,
 )
 from causalrec.cli.reporting import print_result
+
+Resume = Annotated[bool, o.option("--resume", None, "Go on from the last checkpoint.")]
 
 
 def fit(
@@ -29,6 +32,7 @@ def fit(
     device: o.Device = "cpu",
     encoding: o.Encoding = "utf-8",
     overwrite: o.Overwrite = False,
+    resume: Resume = False,
     as_json: o.Json = False,
 ) -> None:
     """Train the graph's model on a log, and save it as a run folder."""
@@ -37,21 +41,20 @@ def fit(
     bound.identified()
 
     from causalrec.runs import check_destination, files_of
+    from causalrec.runs.checkpoints import beside
 
     inputs = [file_of(graph), log, random, valid, *(join or ())]
-    check_spares_inputs([output, *files_of(output)], inputs)
+    check_spares_inputs([output, beside(output), *files_of(output)], inputs)
     check_destination(output, overwrite=overwrite)
-    model = bound.fit(
+    model = fit_graph(
+        bound,
         table_at(log, encoding),
-        random=table_at(random, encoding),
-        valid=table_at(valid, encoding),
-        join=tables_at(join, encoding),
-        trials=trials,
-        seed=seed,
-        backend=backend,
-        device=device,
+        table_at(random, encoding),
+        table_at(valid, encoding),
+        tables_at(join, encoding),
+        FitOptions(trials, seed, backend, device, True, None, beside(output), resume),
+        lambda fitted: fitted.save(output, overwrite=overwrite),
     )
-    model.save(output, overwrite=overwrite)
     notes = [note.to_json() for note in model.notes]
     result = {"graph": graph, "run": str(output), **model.record, "diagnostics": notes}
     print_result(as_json, result, f"{model}\nsaved as {output}")

@@ -25,9 +25,7 @@ class Destination:
     def check(self) -> None:
         """Only an earlier result of this kind is ever replaced, and only when asked."""
         folder, place = self.folder, self.folder.resolve()
-        home = next(parent for parent in place.parents or [place] if parent.exists())
-        if not (home.is_dir() and os.access(home, os.W_OK)):
-            raise DataError(f"{folder} cannot be written: {home} is not a writable folder")
+        check_writable(folder)
         _undo_half_a_swap(place)
         if not folder.exists():
             return
@@ -67,6 +65,13 @@ class Destination:
                 _swap(fresh, place, Path(scratch, "former"))
         except (OSError, SafetensorError) as error:
             raise DataError(f"{self.folder} could not be written: {error}") from None
+
+
+def check_writable(path: Path) -> None:
+    place = path.resolve()
+    home = next(parent for parent in place.parents or [place] if parent.exists())
+    if not (home.is_dir() and os.access(home, os.W_OK)):
+        raise DataError(f"{path} cannot be written: {home} is not a writable folder")
 
 
 def set_aside(folder: Path) -> Path:

@@ -17,26 +17,26 @@ class Observer:
 
     def __init__(self, runnable: Runnable, data: TrainingData) -> None:
         self.runnable, self.data = runnable, data
-        self._current: set[Layer] = set()
+        self.current: set[Layer] = set()
 
     def changed(self, layers: Collection[Layer]) -> None:
         stale = set(layers)
         for each in self.runnable.plan.observations:
             if not stale.isdisjoint(layers_of(each.method.body)):
                 stale.add(each.layer)
-        self._current -= stale
+        self.current -= stale
 
     @torch.no_grad()
     def prepare(self, *methods: Method | None) -> None:
         bodies = (method.body for method in methods if method)
         needed = observations_for(self.runnable.plan.observations, *bodies)
-        due = [each for each in needed if each.layer not in self._current]
+        due = [each for each in needed if each.layer not in self.current]
         self.runnable.model.eval()
         for each in due:
             module = self.runnable.layer(each.layer)
-            if isinstance(module, Statistic) and each.layer not in self._current:
+            if isinstance(module, Statistic) and each.layer not in self.current:
                 module.reset()
-            self._current.add(each.layer)
+            self.current.add(each.layer)
             for batch in whole_set(
                 self.data, each.rows, len(self.data.log) if each.whole else CHUNK
             ):

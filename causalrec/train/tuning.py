@@ -8,8 +8,8 @@ import numpy as np
 
 from causalrec.plan import Plan
 from causalrec.plan.tunes import Tunable
+from causalrec.train.divergence import Diverged
 from causalrec.train.judges import Score
-from causalrec.train.solvers import Diverged
 from causalrec.train.trainer import Trained
 
 Values = dict[Tunable, float]
@@ -41,7 +41,11 @@ def usual_trials(plan: Plan, space: Sequence[Tunable]) -> int:
 
 
 def search(
-    space: Sequence[Tunable], count: int, seed: int, train: Callable[[Values], Trained]
+    space: Sequence[Tunable],
+    count: int,
+    seed: int,
+    train: Callable[[Values], Trained],
+    on_best: Callable[[Trained], None],
 ) -> tuple[Values, Trained, list[Trial]]:
     """The chosen values, the model trained with them, and every trial. The first is the middle."""
     trials: list[Trial] = []
@@ -68,6 +72,7 @@ def search(
             continue
         proposals.tell(found[0].score.value)
         best = found if best is None or found[0].score.value > best[0].score.value else best
+        on_best(best[1])
     if best is None:
         raise failure or AssertionError
     if count > 3:
@@ -76,6 +81,7 @@ def search(
             best = central if central[0].score.errors_below(best[0].score) < 1.5 else best
         except Diverged:
             pass
+    on_best(best[1])
     return best[0].values, best[1], trials
 
 

@@ -198,7 +198,7 @@ class Fitting:
 
 
 def _onward_paces(plan: Plan, paces: Sequence[float], held_share: float) -> Sequence[float]:
-    """The rounds that go on from a trial whose last stage had these paces. With none, it starts over."""
+    """The rounds that go on from a trial whose last stage had these paces, or none to restart."""
     return paces[-1:] if all(stage.alternation for stage in plan.stages) else ()
 
 

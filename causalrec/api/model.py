@@ -19,13 +19,18 @@ from causalrec.evaluate.strengths import StrengthSweep
 from causalrec.layers import Compiled
 from causalrec.resolve.graph import SERVED
 from causalrec.runs import load_fit, save_fit
+from causalrec.schema import Owner
 from causalrec.serve import Fit, predictions, recommendations
+from causalrec.serve.desk import Desk
+from causalrec.serve.lists import check_length
 from causalrec.serve.results import unseen_ids
 from causalrec.syntax import show
 from causalrec.tables import Table, TableSource
 from causalrec.tables.table import FrameKind
 
 _ID_LISTS = list | tuple | range | np.ndarray | pa.Array | pa.ChunkedArray
+MOST_DESKS = 4
+"""How many pairs of a query and a strength stay prepared."""
 
 
 class FittedModel:
@@ -33,10 +38,12 @@ class FittedModel:
 
     def __init__(self, fit: Fit, frames: FrameKind = "pandas") -> None:
         self.fit, self._frames = fit, frames
+        self._desks: dict[tuple[str, float], Desk] = {}
 
     @property
     def module(self) -> Compiled:
         """The trained instance of the generated class."""
+        self._desks = {}  # a change through a tensor's .data leaves no trace on it
         return self.fit.runnable.model
 
     @property
@@ -58,14 +65,21 @@ class FittedModel:
         return self.fit.notes
 
     def predict(
-        self, rows: TableSource, query: str = SERVED, *, strength: float = 1, interval: float = 0.9
+        self,
+        rows: TableSource,
+        query: str = SERVED,
+        *,
+        strength: float = 1,
+        interval: float = 0.9,
+        parts: bool = False,
     ) -> Any:
         """The rows in their order, plus `score`. `strength` is the share of the correction.
 
         A model fitted with Pyro adds `low` and `high`, which hold `interval` of the posterior.
+        `parts` adds the `part_` columns that make up the score, and what the correction `removed`.
         """
-        table = read(rows, "the table")
-        scored = predictions(self.fit.at_strength(strength, query), table, query, interval)
+        table, fit = read(rows, "the table"), self.fit.at_strength(strength, query)
+        scored = predictions(fit, table, query, interval, parts=parts, tell=_tell)
         self._announce_unseen(table, ("user", "item"))
         return table.like(scored)
 
@@ -76,18 +90,45 @@ class FittedModel:
         query: str = SERVED,
         *,
         strength: float = 1,
+        candidates: TableSource | Sequence[object] | None = None,
+        parts: bool = False,
     ) -> Any:
         """Each user's best `k` items that are not logged for them. `users` is a list of ids, or a
         table of who to serve with any other columns that the query reads.
+
+        `candidates` are the only items to rank: a list of ids, or a table of items. A table that
+        also has the user's column gives each user their own. `parts` is as in `predict`.
         """
-        fit = self.fit.at_strength(strength, query)
-        if users is None:
-            found = recommendations(fit, None, k, query)
-            return Table("the lists", found, self._frames).like(found)
-        table = self._asking(users)
-        found = recommendations(fit, table, k, query)
-        self._announce_unseen(table, ("user",))
-        return table.like(found)
+        check_length(k)
+        desk = self._desk(query, strength)
+        is_one_id = isinstance(users, list | tuple) and len(users) == 1
+        if is_one_id and candidates is None and not parts and (code := desk.code_of(users[0])):
+            places, scores = desk.best_for(code, k)
+            if len(places):
+                return desk.frame(code, places, scores)
+        asking, offered = self._table_of(users, "user"), self._table_of(candidates, "item")
+        found = recommendations(desk, asking, k, _tell, candidates=offered, parts=parts)
+        if offered is not None:
+            self._announce_unseen(offered, ("item",) if asking is not None else ("user", "item"))
+        if asking is not None:
+            self._announce_unseen(asking, ("user",))
+        given = (each for each in (asking, offered) if each is not None)
+        return next(given, Table("the lists", found, self._frames)).like(found)
+
+    def top(
+        self, user: object, k: int = 20, query: str = SERVED, *, strength: float = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """One user's list from `recommend`, as arrays of item ids and of scores."""
+        check_length(k)
+        desk = self._desk(query, strength)
+        if code := desk.code_of(user):
+            places, scores = desk.best_for(code, k)
+            return desk.item_ids[places], scores
+        asking = self._table_of([user], "user")
+        assert asking is not None
+        found = recommendations(desk, asking, k, _tell)
+        self._announce_unseen(asking, ("user",))
+        return found[self.fit.encoder.item_column].to_numpy(), found["score"].to_numpy()
 
     def evaluate(
         self,
@@ -134,19 +175,33 @@ class FittedModel:
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         save_fit(self.fit, Path(folder).expanduser(), overwrite=overwrite)
 
-    def _asking(self, users: Any) -> Table:
-        is_series = nw.dependencies.is_into_series(users) or nw.dependencies.is_pandas_index(users)
-        if not (is_series or isinstance(users, _ID_LISTS)):
-            return read(users, "the table of users")
-        if (column := self.fit.encoder.user_column) is None:
+    def _desk(self, query: str, strength: float) -> Desk:
+        desk = self._desks.get((query, strength))
+        if desk is None or not desk.is_current(self.fit):
+            desk = Desk(self.fit, query, strength, self._frames)
+            # A new dict, so that another thread never sees one that is changing.
+            kept = list(self._desks.items())[1 - MOST_DESKS :]
+            self._desks = {**dict(kept), (query, strength): desk}
+        return desk
+
+    def _table_of(self, ids: Any, owner: Owner) -> Table | None:
+        """A table of users or items, from either a table or a list of their ids."""
+        if ids is None:
+            return None
+        what = "users" if owner == "user" else "candidates"
+        is_series = nw.dependencies.is_into_series(ids) or nw.dependencies.is_pandas_index(ids)
+        if not (is_series or isinstance(ids, _ID_LISTS)):
+            return read(ids, f"the table of {what}")
+        column = self.fit.encoder.user_column if owner == "user" else self.fit.encoder.item_column
+        if column is None:
             raise UsageError("the graph has no user ids", "pass a table of the contexts to serve")
-        if not len(users):
-            raise UsageError("the list of users is empty")
+        if not len(ids):
+            raise UsageError(f"the list of {what} is empty")
         try:
-            ids = pa.array(users)
+            cells = pa.array(ids)
         except (pa.ArrowException, OverflowError):  # mixed types, or integers past 64 bits
-            ids = pa.array([None if each is None else str(each) for each in users])
-        return Table("the list of users", pa.table({column: ids}), self._frames)
+            cells = pa.array([None if each is None else str(each) for each in ids])
+        return Table(f"the list of {what}", pa.table({column: cells}), self._frames)
 
     def _announce_unseen(self, table: Table, owners: Sequence[str]) -> None:
         for owner, count in unseen_ids(self.fit, table).items():
@@ -184,6 +239,10 @@ def load_run(
         raise UsageError(f"there are no {frames} frames", "use pandas, polars or arrow")
     check_device(device)
     return FittedModel(load_fit(Path(folder).expanduser(), device, modules), frames)
+
+
+def _tell(note: Diagnostic) -> None:
+    announce([note])
 
 
 def cutoffs(ks: int | Iterable[int]) -> tuple[int, ...]:

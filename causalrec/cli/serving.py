@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 Strength = Annotated[
     float, o.option("--strength", "SHARE", "How much of the correction to apply, from 0 to 1.")
 ]
+Parts = Annotated[
+    bool, o.option("--parts", None, "Add the score's parts, and what the correction removed.")
+]
 
 
 def predict(
@@ -24,6 +27,7 @@ def predict(
     output: o.TableOutput,
     query: o.Query = "serve",
     strength: Strength = 1.0,
+    parts: Parts = False,
     device: o.Device = "cpu",
     encoding: o.Encoding = "utf-8",
     as_json: o.Json = False,
@@ -31,7 +35,8 @@ def predict(
     """Write the rows in their order, plus `score`."""
     _check_output(output, run, rows)
     model = causalrec.load_run(run, device)
-    _write(model.predict(table_at(rows, encoding), query, strength=strength), output, as_json)
+    scored = model.predict(table_at(rows, encoding), query, strength=strength, parts=parts)
+    _write(scored, output, as_json)
 
 
 def recommend(
@@ -41,16 +46,27 @@ def recommend(
     users: Annotated[
         str | None, o.option("--for", "TABLE", "Who to serve. The default is every known user.")
     ] = None,
+    candidates: Annotated[
+        str | None,
+        o.option(
+            "--candidates",
+            "TABLE",
+            "The only items to rank, or user-item rows for each user's own.",
+        ),
+    ] = None,
     query: o.Query = "serve",
     strength: Strength = 1.0,
+    parts: Parts = False,
     device: o.Device = "cpu",
     encoding: o.Encoding = "utf-8",
     as_json: o.Json = False,
 ) -> None:
     """Write each user's best items that are not yet logged for them."""
-    _check_output(output, run, users)
+    _check_output(output, run, users, candidates)
     model = causalrec.load_run(run, device, frames="arrow")
-    _write(model.recommend(k, table_at(users, encoding), query, strength=strength), output, as_json)
+    asking, offered = table_at(users, encoding), table_at(candidates, encoding)
+    lists = model.recommend(k, asking, query, strength=strength, candidates=offered, parts=parts)
+    _write(lists, output, as_json)
 
 
 def evaluate(
@@ -84,11 +100,11 @@ def evaluate(
     print_result(as_json, found.to_json(), str(found))
 
 
-def _check_output(output: Path, run: Path, table: str | None) -> None:
+def _check_output(output: Path, run: Path, *tables: str | None) -> None:
     from causalrec.runs import files_of
     from causalrec.tables import check_output
 
-    check_spares_inputs([output], [table, *files_of(run)])
+    check_spares_inputs([output], [*tables, *files_of(run)])
     check_output(output)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from causalrec.plan.algebra import ONE, apply, from_row, inlined, product, total
+from causalrec.plan.algebra import ONE, apply, from_row, inlined, product, summands, total
 from causalrec.plan.distributions import fan_out
 from causalrec.plan.errors import BeyondCompiler, Refusal, at
 from causalrec.plan.ir import (
@@ -57,7 +57,7 @@ def served(lowerer: Lowerer, query: Query) -> Served:
     else:
         method = lowerer.builder.method("forward", doc, body, exact=True)
     outcome = query.estimands[0].outcome if query.estimands else None
-    vectors = None if name else ranking_vectors(lowerer.builder, body)
+    vectors = ranking_vectors(lowerer.builder, body, printed=not name)
     return Served(method, cost, outcome, _on_outcome_scale(lowerer, query), vectors)
 
 
@@ -68,6 +68,9 @@ def adjustable(lowerer: Lowerer, full: Served, trained: Collection[Layer]) -> Se
         return None
     corrected = named("corrected", invoke(full.method))
     removed = apply("-", named("uncorrected", uncorrected), corrected)
+    difference = apply("-", uncorrected, full.method.body)
+    if len(summands(difference)) < len(summands(uncorrected) + summands(full.method.body)):
+        removed = named("removed", difference)  # what the two share has cancelled
     readable = {*lowerer.builder.schema.owners, *(each.name for each in full.method.parameters)}
     if not {each.name for each in variables(removed)} <= readable:
         # What the log's ranker did to a row, such as its position, is not known when serving.
@@ -79,7 +82,8 @@ def adjustable(lowerer: Lowerer, full: Served, trained: Collection[Layer]) -> Se
     left = apply("-", ONE, Attribute("strength"))
     doc = "The served score at self.strength: 1 is the full correction, and 0 is none."
     method = lowerer.builder.method("at_strength", doc, total([corrected, product(left, removed)]))
-    return replace(full, method=method, vectors=None)
+    vectors = ranking_vectors(lowerer.builder, method.body, printed=False)
+    return replace(full, method=method, vectors=vectors)
 
 
 def _uncorrected(lowerer: Lowerer, full: Served) -> Value | None:

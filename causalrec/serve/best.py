@@ -8,6 +8,7 @@ from causalrec.layers import Interactions
 GROUP = 64
 PROBED_ITEMS = 1024
 BLOCK_CELLS = 2**21
+SAMPLE = 1024
 SAFETY = 1 + 1e-4
 """Rounding must never make the bound cut off an item that belongs in the list."""
 
@@ -32,34 +33,58 @@ def best_of(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 class InnerProducts:
     """Items in order of length. By Cauchy-Schwarz, a short one cannot beat a list that is good."""
 
-    def __init__(self, items: Tensor) -> None:
-        """Row n of `items` is the vector of the item with code n + 1."""
+    def __init__(self, items: Tensor, codes: Tensor, users: Tensor) -> None:
+        """`codes` are the items' own, and `users` is a sample of the vectors that will ask."""
+        # Neither a shift of all items nor a trade of scale between the sides changes an order, but
+        # both tighten the bounds. Powers of two round nothing.
+        sample = items[:: len(items) // SAMPLE + 1]
+        self.centre = sample.median(0).values
+        ratios = users[:: len(users) // SAMPLE + 1].norm(dim=0) / (sample - self.centre).norm(dim=0)
+        self.scales = (ratios.log2() / 2).round().nan_to_num(0, 0, 0).clamp(-20, 20).exp2()
+        items = (items - self.centre).mul_(self.scales)
         self.lengths, self.order = items.norm(dim=1).sort(descending=True, stable=True)
-        self.items = items[self.order]
-        self.places = self.order.argsort()
+        self.items, self.codes = items[self.order], codes[self.order]
 
     def best(
         self, users: Tensor, k: int, codes: Tensor | None, seen: Interactions | None
     ) -> tuple[Tensor, Tensor]:
-        """Each user's best inner products and those items' codes, leaving out what `codes` saw."""
+        """Each user's best inner products and those items' places, leaving out what `codes` saw.
+
+        Where the items run out, the product is minus infinity.
+        """
         best = users.new_empty(len(users), k)
         found = torch.empty_like(best, dtype=torch.long)
+        scaled, leave_out = users / self.scales, SeenPlaces(self.codes, seen)
 
         def search(rows: Tensor, width: int) -> None:
             for block in rows.split(max(128, BLOCK_CELLS // width)):
-                scores = users[block] @ self.items[:width].T
-                if seen is not None and codes is not None:
-                    row, met = seen.of(codes[block])
-                    place = self.places[met - 1]
-                    scores[row[place < width], place[place < width]] = -torch.inf
+                scores = scaled[block] @ self.items[:width].T
+                leave_out(scores, None if codes is None else codes[block])
                 best[block], found[block] = best_of(scores, k)
 
         width = min(len(self.items), max(PROBED_ITEMS, 4 * k))
         search(torch.arange(len(users), device=users.device), width)
-        shortest = best[:, -1] / (users.norm(dim=1) * SAFETY).clamp_min(1e-30)
+        shortest = best[:, -1] / (scaled.norm(dim=1) * SAFETY).clamp_min(1e-30)
         needed = torch.searchsorted(-self.lengths, -shortest.contiguous(), right=True)
         while width < len(self.items):
             wider = min(len(self.items), width * 3 // 2)
             search(((needed > width) & (needed <= wider)).nonzero()[:, 0], wider)
             width = wider
-        return best, self.order[found] + 1
+        return best + (users @ self.centre)[:, None], self.order[found]
+
+
+class SeenPlaces:
+    """Strikes logged pairs from scores whose columns are the first of the items with `codes`."""
+
+    def __init__(self, codes: Tensor, seen: Interactions | None) -> None:
+        self.seen = seen
+        if seen is not None:
+            self.places = codes.new_full((seen.n_items,), len(codes))
+            self.places[codes] = torch.arange(len(codes), device=codes.device)
+
+    def __call__(self, scores: Tensor, users: Tensor | None) -> None:
+        if self.seen is not None and users is not None:
+            row, met = self.seen.of(users)
+            place = self.places[met]
+            is_there = place < scores.shape[1]
+            scores[row[is_there], place[is_there]] = -torch.inf

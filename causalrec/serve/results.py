@@ -1,4 +1,6 @@
-"""Predictions and recommendations, as tables with the user's own ids."""
+"""Predictions as a table, and the encoded requests that lists are made for."""
+
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +11,12 @@ from torch import Tensor
 from causalrec.diagnostics import DataError, UsageError, did_you_mean
 from causalrec.encode import Rows
 from causalrec.plan.plan import Served
+from causalrec.serve.catalogue import top_items
+from causalrec.serve.explaining import Tell, part_columns
 from causalrec.serve.fitted import Fit
 from causalrec.serve.intervals import bounds
 from causalrec.serve.running import inputs_of
-from causalrec.serve.scoring import score_rows, top_items
+from causalrec.serve.scoring import score_rows
 from causalrec.tables import Table
 
 
@@ -41,36 +45,54 @@ def scores_of(fit: Fit, table: Table, served: Served) -> Tensor:
     return scores
 
 
-def predictions(fit: Fit, table: Table, query: str, interval: float = 0.9) -> pa.Table:
+def predictions(
+    fit: Fit,
+    table: Table,
+    query: str,
+    interval: float = 0.9,
+    *,
+    parts: bool = False,
+    tell: Tell = lambda note: None,
+) -> pa.Table:
     """A model with a posterior also gives `low` and `high`, with this share of it between them."""
     if not 0 < interval < 1:
         raise UsageError(f"interval must be between 0 and 1, not {interval}")
     served = query_named(fit, query)
+
+    def rows_with(inputs: list[str]) -> Rows:
+        return fit.encoder.encode(table, inputs).to(fit.runnable.device)
+
     scores = scores_of(fit, table, served)
-    result = _with_column(table.arrow, "score", scores)
-    if fit.runnable.model.posterior is None:
-        return result
-    rows = fit.encoder.encode(table, inputs_of(served.method)).to(fit.runnable.device)
-    low, high = bounds(fit.runnable, served, rows, interval).cpu()
-    result = _with_column(result, "low", low.minimum(scores))
-    return _with_column(result, "high", high.maximum(scores))
+    columns = {"score": scores}
+    if fit.runnable.model.posterior is not None:
+        rows = rows_with(inputs_of(served.method))
+        low, high = bounds(fit.runnable, served, rows, interval).cpu()
+        columns |= {"low": low.minimum(scores), "high": high.maximum(scores)}
+    if parts:
+        columns |= part_columns(fit.runnable, served, rows_with, tell)
+    return with_columns(table.arrow, columns)
 
 
-def _with_column(table: pa.Table, name: str, values: Tensor) -> pa.Table:
+def with_columns(table: pa.Table, columns: Mapping[str, Tensor]) -> pa.Table:
     """An existing `score` column is kept, as `score_1` or the next free name."""
-    names = table.column_names
-    spare = next(f"{name}_{n}" for n in range(1, len(names) + 2) if f"{name}_{n}" not in names)
-    renamed = table.rename_columns([spare if each == name else each for each in names])
-    return renamed.append_column(name, pa.array(values.numpy()))
+    for name, values in columns.items():
+        names = table.column_names
+        spare = next(f"{name}_{n}" for n in range(1, len(names) + 2) if f"{name}_{n}" not in names)
+        renamed = table.rename_columns([spare if each == name else each for each in names])
+        table = renamed.append_column(name, pa.array(values.numpy()))
+    return table
 
 
-def requests_of(fit: Fit, table: Table | None, served: Served) -> Rows:
-    """A row for each list that is asked for, with every input that the item does not supply."""
+def requests_of(
+    fit: Fit, table: Table | None, served: Served, supplied: Collection[str] = ()
+) -> Rows:
+    """A row for each list that is asked for, with each input not the item's, nor `supplied`."""
     encoder, graph = fit.encoder, fit.runnable.plan.graph
     if not graph.item:
         raise UsageError("the graph has no item, so there is nothing to rank", "use predict")
     owners = encoder.schema.owners
-    needed = [name for name in inputs_of(served.method) if owners.get(name) != "item"]
+    inputs = [name for name in inputs_of(served.method) if name not in supplied]
+    needed = [name for name in inputs if owners.get(name) != "item"]
     for name in (name for name in needed if name not in owners):
         if table is None or not encoder.encode(table, (), optional=[name]).has(name):
             raise DataError(
@@ -94,33 +116,15 @@ def best_items(
     """Each request's item codes and scores, best first, with code 0 where the items run out."""
     seen = fit.seen if skip_logged else None
     codes, scores = top_items(fit.runnable, served, requests, catalogue_of(fit), k, seen)
+    check_scored(scores)
+    return codes.cpu().numpy(), scores.cpu().numpy()
+
+
+def check_scored(scores: Tensor) -> None:
     if scores.isnan().any():
         raise DataError(
             "some users or items have no score, because a value that the query reads is missing"
         )
-    return codes.cpu().numpy(), scores.cpu().numpy()
-
-
-def recommendations(fit: Fit, table: Table | None, k: int, query: str) -> pa.Table:
-    if k < 1:
-        raise UsageError(f"k must be at least 1, not {k}")
-    encoder, served = fit.encoder, query_named(fit, query)
-    requests = requests_of(fit, table, served)
-    if table is None:
-        askers = {encoder.user_column: encoder.user_ids}
-    else:
-        columns = _columns_that_ask(fit, table, served)
-        first = _first_of_each(table, columns)
-        requests = requests.take(torch.from_numpy(first))
-        askers = {name: table.column(name).take(first) for name in columns}
-    codes, scores = best_items(fit, served, requests, k)
-    request, place = np.nonzero(codes)
-    lists = {
-        encoder.item_column: encoder.item_ids.take(codes[request, place] - 1),
-        "rank": place + 1,
-        "score": scores[request, place],
-    }
-    return pa.table({name: cells.take(request) for name, cells in askers.items()} | lists)
 
 
 def unseen_ids(fit: Fit, table: Table) -> dict[str, int]:
@@ -135,17 +139,7 @@ def unseen_ids(fit: Fit, table: Table) -> dict[str, int]:
     }
 
 
-def _columns_that_ask(fit: Fit, table: Table, served: Served) -> list[str]:
-    """The user's id or, where one id may ask for several lists, the whole row that asked."""
-    encoder = fit.encoder
-    if encoder.user_column and set(inputs_of(served.method)) <= set(encoder.schema.owners):
-        return [encoder.user_column]
-    item = encoder.item_column or ""
-    taken = (table.header(item) if table.has(item) else item, "rank", "score")
-    return [name for name in table.arrow.column_names if name not in taken]
-
-
-def _first_of_each(table: Table, columns: list[str]) -> np.ndarray:
+def first_of_each(table: Table, columns: list[str]) -> np.ndarray:
     """The rows that do not repeat an earlier one in these columns."""
     groups = np.zeros(len(table), np.intp)
     for name in columns:

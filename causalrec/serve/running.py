@@ -4,18 +4,23 @@ import hashlib
 import linecache
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 
 from causalrec.diagnostics import UsageError
-from causalrec.emit import EMITTERS, constructor_arguments
+from causalrec.emit import EMITTERS, constructor_arguments, members
 from causalrec.encode import Rows
 from causalrec.layers import Compiled
 from causalrec.layers.posterior import Posterior
 from causalrec.plan import Plan
 from causalrec.plan.ir import ONCE, SHARE, Free, Input, Layer, Method
+
+_IMPORTS = ("import torch", "from torch import Tensor, nn", "from causalrec import layers")
+_ON_DEMAND: WeakKeyDictionary[Method, Callable[..., Tensor]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,7 @@ class Runnable:
                     f"pass it from Python, as in modules={{{wanted!r}: your_module}}",
                 )
         source = EMITTERS[backend](plan)
-        name = f"<causalrec model {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
-        linecache.cache[name] = (len(source), None, source.splitlines(True), name)  # for tracebacks
-        namespace: dict[str, Any] = {"__name__": "causalrec_model"}
-        exec(compile(source, name, "exec"), namespace)
-        model = namespace["Model"](**constructor_arguments(plan))
+        model = _class_in(source)(**constructor_arguments(plan))
         model.supply(modules or {})
         return cls(plan, source, model.to(device))
 
@@ -55,7 +56,17 @@ class Runnable:
         return self.model.get_submodule(layer.name)
 
     def call(self, method: Method, read: Callable[[Free | Input], object]) -> Tensor:
-        return getattr(self.model, method.name)(*map(read, method.parameters))
+        return self.function(method)(*map(read, method.parameters))
+
+    def function(self, method: Method) -> Callable[..., Tensor]:
+        """A method that the generated class leaves out is generated when it is first wanted."""
+        if method in self.plan.methods:
+            return getattr(self.model, method.name)
+        if method not in _ON_DEMAND:
+            block = members.method(method)
+            source = members.module([method.doc], _IMPORTS, "layers.Compiled", [block])
+            _ON_DEMAND[method] = getattr(_class_in(source), method.name)
+        return partial(_ON_DEMAND[method], self.model)
 
     def on(self, method: Method, rows: Rows) -> Tensor:
         """The method's value for each of these rows."""
@@ -84,3 +95,11 @@ def inputs_of(*methods: Method | None) -> list[str]:
     """The inputs that must be encoded for these methods."""
     names = (each.name for method in methods if method for each in method.parameters)
     return [name for name in dict.fromkeys(names) if name not in (ONCE, SHARE)]
+
+
+def _class_in(source: str) -> Any:
+    name = f"<causalrec model {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(True), name)  # for tracebacks
+    namespace: dict[str, Any] = {"__name__": "causalrec_model"}
+    exec(compile(source, name, "exec"), namespace)
+    return namespace["Model"]

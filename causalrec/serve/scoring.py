@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 from causalrec.encode import Rows
-from causalrec.layers import Features, Interactions
+from causalrec.layers import Features
 from causalrec.plan.ir import Free, Input, Method, layers_of
 from causalrec.plan.plan import Served
-from causalrec.serve.best import PROBED_ITEMS, InnerProducts, best_of
 from causalrec.serve.running import Runnable
 
 CELLS = 2**22
@@ -46,7 +45,7 @@ def score_catalogue(
     def scores(block: Rows, chunk: Rows) -> Tensor:
         def read(each: Free | Input) -> object:
             is_item = owners.get(each.name) == "item"
-            return chunk[each.name] if is_item else _as_column(block[each.name])
+            return chunk[each.name] if is_item else as_column(block[each.name])
 
         return runnable.call(served.method, read).expand(len(block), len(chunk))
 
@@ -59,58 +58,7 @@ def score_catalogue(
         )
 
 
-def top_items(
-    runnable: Runnable,
-    served: Served,
-    requests: Rows,
-    items: Rows,
-    k: int,
-    seen: Interactions | None,
-) -> tuple[Tensor, Tensor]:
-    """The codes and scores of each request's best unseen items, with code 0 where they run out.
-
-    `items` lists every item in the order of its code.
-    """
-    k = min(k, len(items))
-    if served.vectors and len(items) > 2 * PROBED_ITEMS:
-        return _by_vectors(runnable, served, requests, items, k, seen)
-    codes = torch.zeros(len(requests), k, dtype=torch.long, device=items.device)
-    best = torch.zeros(len(requests), k, device=items.device)
-    for block, scores in score_catalogue(runnable, served, requests, items):
-        if seen is not None and requests.users is not None:
-            places, met = seen.of(requests.users[block])
-            scores[places, met - 1] = -torch.inf
-        best[block], found = best_of(scores, k)
-        codes[block] = (found + 1).masked_fill(best[block] == -torch.inf, 0)
-    return codes, best
-
-
-@torch.no_grad()
-def _by_vectors(
-    runnable: Runnable,
-    served: Served,
-    requests: Rows,
-    items: Rows,
-    k: int,
-    seen: Interactions | None,
-) -> tuple[Tensor, Tensor]:
-    assert served.vectors
-    runnable.model.eval()
-    sides = (served.vectors.users, requests), (served.vectors.items, items)
-    users, vectors = (runnable.matrix(method, rows) for method, rows in sides)
-    best, codes = InnerProducts(vectors).best(users, k, requests.users, seen)
-    is_spare = best == -torch.inf
-    if not served.vectors.is_score:
-        asking = requests.take(
-            torch.arange(len(requests), device=codes.device).repeat_interleave(k)
-        )
-        scores = score_rows(runnable, served, asking.with_items(codes.flatten())).view_as(best)
-        best, order = scores.masked_fill(is_spare, -torch.inf).sort(descending=True, stable=True)
-        codes = codes.gather(1, order)
-    return codes.masked_fill(is_spare, 0), best
-
-
-def _as_column(value: Tensor | Features) -> Tensor | Features:
+def as_column(value: Tensor | Features) -> Tensor | Features:
     if isinstance(value, Features):
         return Features(value.slots[:, None], value.weights[:, None])
     return value[:, None]

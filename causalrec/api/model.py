@@ -101,8 +101,8 @@ class FittedModel:
         """
         check_length(k)
         desk = self._desk(query, strength)
-        is_one_id = isinstance(users, list | tuple) and len(users) == 1
-        if is_one_id and candidates is None and not parts and (code := desk.code_of(users[0])):
+        only = users[0] if isinstance(users, list | tuple) and len(users) == 1 else None
+        if candidates is None and not parts and (code := desk.code_of(only)):
             places, scores = desk.best_for(code, k)
             if len(places):
                 return desk.frame(code, places, scores)

@@ -63,7 +63,7 @@ def ranking_vectors(builder: Builder, score: Value, *, printed: bool = True) -> 
         builder.method(f"user_{kind}", docs[0], users, exact=not printed),
         builder.method(f"item_{kind}", docs[1], items, exact=not printed),
         is_score=order.value == PRODUCT,
-        score=order.value and builder.method("from_product", docs[2], order.value, exact=True),
+        score=builder.method("score", docs[2], order.value, exact=True) if order.value else None,
     )
 
 

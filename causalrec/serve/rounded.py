@@ -30,11 +30,9 @@ class RoundedProducts(InnerProducts):
             codes = torch.zeros(len(users), dtype=torch.long)
             seen = Interactions(codes[:0], 1, 1)
         count = min(torch.get_num_threads(), len(users) // BLOCK + 1)
-        parts = (np.array_split(each.contiguous().numpy(), count) for each in (users, codes))
-        log = self.log_of(seen)
-        found = together(
-            [partial(self.scanned, *part, log, k) for part in zip(*parts, strict=True)]
-        )
+        vectors, askers = (np.array_split(x.contiguous().numpy(), count) for x in (users, codes))
+        task = partial(self.scanned, log=self.log_of(seen), k=k)
+        found = together([partial(task, *part) for part in zip(vectors, askers, strict=True)])
         best, places = (torch.from_numpy(np.concatenate(each)) for each in zip(*found, strict=True))
         return best, places
 

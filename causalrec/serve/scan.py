@@ -4,6 +4,7 @@ Vectors are rounded to bytes, whose products cost a quarter of a float's. The ro
 a known bound, so the bytes rule most items out, and the few that are left are scored in floats.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numba
@@ -154,11 +155,11 @@ def scan(
             best[user, size], found[user, size] = worst + shift, places[item]
 
 
-_inner = numba.njit(_nrt=False, error_model="numpy")
+_uncounted: Any = partial(numba.njit, _nrt=False, error_model="numpy")
 """These allocate nothing, so they need not count references to their arrays."""
 
 
-@_inner
+@_uncounted
 def _extent(vectors: Floats, row: int) -> tuple[float, float]:
     squares = peak = 0.0
     for place in range(vectors.shape[1]):
@@ -167,13 +168,13 @@ def _extent(vectors: Floats, row: int) -> tuple[float, float]:
     return squares**0.5, peak
 
 
-@_inner
+@_uncounted
 def _step(length: float, least: float, width: int) -> float:
     """Rounding moves a vector by at most half a step in each component."""
     return max(length / (LONGEST - width**0.5 / 2), least, 1e-100)
 
 
-@_inner
+@_uncounted
 def _round_user(users: Floats, row: int, words: Any, facts: Floats) -> int:
     """Notes the bytes, and their length, step and error. Gives the sum that undoes SHIFT."""
     length, peak = _extent(users, row)
@@ -187,7 +188,7 @@ def _round_user(users: Floats, row: int, words: Any, facts: Floats) -> int:
     return -SHIFT * total
 
 
-@_inner
+@_uncounted
 def _bar(worst: float, facts: Floats, row: int, stretches: Floats, stretch: int) -> int:
     """An item whose sum of bytes is no higher than this scores below `worst`."""
     longest, step, error = stretches[stretch, 0], stretches[stretch, 1], stretches[stretch, 2]
@@ -196,7 +197,7 @@ def _bar(worst: float, facts: Floats, row: int, stretches: Floats, stretch: int)
     return int(min(max((worst - margin) / (own_step * step) - 1, -32768.0), 32767.0))
 
 
-@numba.njit(_nrt=False, fastmath={"reassoc", "contract"})
+@_uncounted(fastmath={"reassoc", "contract"})
 def _product(users: Floats, user: int, items: Floats, item: int) -> Any:
     total = np.float32(0)
     for place in range(users.shape[1]):
@@ -204,7 +205,7 @@ def _product(users: Floats, user: int, items: Floats, item: int) -> Any:
     return total
 
 
-@_inner
+@_uncounted
 def _is_logged(keys: Indices, starts: Indices, user: int, n_items: int, item: int) -> bool:
     key, low, size = user * n_items + item, starts[user], starts[user + 1] - starts[user]
     while size > 1:
@@ -213,7 +214,7 @@ def _is_logged(keys: Indices, starts: Indices, user: int, n_items: int, item: in
     return size > 0 and keys[low] == key
 
 
-@_inner
+@_uncounted
 def _replace_worst(
     best: Floats, found: Indices, user: int, size: int, score: float, code: int
 ) -> None:

@@ -15,8 +15,7 @@ _SHORT, _WORD, _LONG = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _SUMS, _BYTES = ir.VectorType(_SHORT, LANES), ir.VectorType(ir.IntType(8), 2 * LANES)
 
 
-@intrinsic
-def tile(_: Any, panels: Any, panel: Any, users: Any, rows: Any, starts: Any, bars: Any) -> Any:
+def _tile(_: Any, panels: Any, panel: Any, users: Any, rows: Any, starts: Any, bars: Any) -> Any:
     """For each of `USERS` rows, a bit for each item of the panel whose sum is above the row's bar.
 
     `panels[panel, pair, item]` holds two unsigned bytes, and `users[row, pair]` two signed bytes,
@@ -61,6 +60,9 @@ def tile(_: Any, panels: Any, panel: Any, users: Any, rows: Any, starts: Any, ba
     shorts = types.UniTuple(types.int16, USERS)
     arguments = panels, types.int64, users, types.UniTuple(types.int64, USERS), shorts, shorts
     return types.UniTuple(types.int64, USERS)(*arguments), generate
+
+
+tile: Any = intrinsic(_tile)
 
 
 def _one_instruction(builder: ir.IRBuilder, unsigned: Any, signed: Any) -> Any:

@@ -1,8 +1,9 @@
 """A second opinion from DoWhy on each set that a verdict reports."""
 
 import sys
-from collections.abc import Callable, Collection, Mapping
-from functools import cache, cached_property
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 import networkx as nx
@@ -17,7 +18,8 @@ def confirm_closed(
     if not given and separated(without_edges_from(dag, causes), causes, effects):
         return
     # DoWhy would split a bare string into letters, so it gets lists.
-    answer = _backdoor_check()(_SingleVisitGraph(dag), list(causes), list(effects), list(given))
+    check = load_dowhy().graph.check_valid_backdoor_set
+    answer = check(_SingleVisitGraph(dag), list(causes), list(effects), list(given))
     if not answer["is_dseparated"]:
         raise RuntimeError(
             f"this is a bug in causalrec: DoWhy finds an open back-door path from {list(causes)} "
@@ -25,15 +27,14 @@ def confirm_closed(
         )
 
 
-@cache
-def _backdoor_check() -> Callable[..., Mapping[str, bool]]:
+def load_dowhy() -> ModuleType:
     """Importing DoWhy takes seconds, and replaces the hook that prints results in a REPL."""
     hook = sys.displayhook
     try:
-        from dowhy.graph import check_valid_backdoor_set
+        import dowhy.graph
     finally:
         sys.displayhook = hook
-    return check_valid_backdoor_set
+    return dowhy
 
 
 class _SingleVisitGraph(nx.DiGraph):

@@ -63,6 +63,19 @@ def between(dag: nx.DiGraph, treatments: Collection[str], outcome: str) -> tuple
     return in_order(dag, downstream - treated - {outcome})
 
 
+def on_paths(skeleton: nx.Graph, sources: Iterable[str], target: str) -> set[str]:
+    """The nodes on undirected paths from a source to the target, which leaves out dead ends.
+
+    They are what lies on a cycle with the target, once the sources are joined to it.
+    """
+    joined, start, joint = nx.Graph(skeleton.edges), object(), object()
+    joined.add_edges_from([(joint, start), (joint, target), *((start, each) for each in sources)])
+    blocks = (
+        block for block in nx.biconnected_components(joined) if {start, joint, target} <= block
+    )
+    return next(blocks, set()) - {start, joint}
+
+
 def open_walks(
     dag: nx.DiGraph,
     sources: Iterable[str],

@@ -72,6 +72,20 @@ class Verdict:
     needs: tuple[str, ...]
     findings: tuple[Finding, ...]
 
+    @property
+    def weakest(self) -> Finding | None:
+        """The finding that decides the verdict."""
+        return next((each for each in self.findings if each.kind is self.kind), None)
+
+    @property
+    def sets(self) -> dict[str, str]:
+        """What a report lists under the formula."""
+        return {
+            "adjustment": ", ".join(self.adjustment),
+            "mediators": ", ".join(self.mediators),
+            "needs": "; ".join(self.needs),
+        }
+
     def to_json(self) -> dict[str, object]:
         return {
             "name": self.name,

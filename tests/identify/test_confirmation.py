@@ -42,7 +42,6 @@ def test_the_display_hook_survives_the_import(monkeypatch):
     for module in [name for name in sys.modules if name.partition(".")[0] == "dowhy"]:
         monkeypatch.delitem(sys.modules, module)
     monkeypatch.setattr(sys, "displayhook", print)
-    confirm._backdoor_check.cache_clear()
     confirm.confirm_closed(nx.DiGraph(["CX", "CY"]), "X", "Y", "C")
     assert "dowhy.graph" in sys.modules and sys.displayhook is print
 

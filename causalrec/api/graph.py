@@ -10,21 +10,27 @@ from typing import TYPE_CHECKING
 
 from causalrec.api.fitting import FitOptions, check_backend, check_seed, fit_graph
 from causalrec.api.notes import announce
-from causalrec.api.report import Report
+from causalrec.api.report import Answer, Report, query_named
 from causalrec.diagnostics import DataError, Diagnostic, GraphError, UsageError, did_you_mean
-from causalrec.identify import Identification, identify
+from causalrec.identify import Identification, Verdict, identify
+from causalrec.interop import dagitty, formats, graphviz, incoming, outgoing
 from causalrec.resolve import resolve, with_columns, with_settings
 from causalrec.resolve.graph import SERVED
 from causalrec.resources import shipped_graphs
 from causalrec.schema import Schema
 from causalrec.syntax import parse as parse_program
-from causalrec.syntax import tree
+from causalrec.syntax import read_source, tree
 
 if TYPE_CHECKING:
+    import networkx as nx
+    from dowhy import CausalModel
     from torch import nn
 
+    from causalrec.api.asking import Nodes
     from causalrec.api.model import FittedModel
     from causalrec.api.simulating import Simulation
+    from causalrec.identify.independences import Independence
+    from causalrec.identify.listing import GraphPath, Listing
     from causalrec.sensitivity import Sensitivity
     from causalrec.tables import TableSource
     from causalrec.tables.table import FrameKind
@@ -66,7 +72,8 @@ class CausalGraph:
         from causalrec.plan.tunes import at_middle
 
         graph, found = self.resolved, identify(self.resolved)
-        report = Report(graph, found.verdicts, (*graph.warnings, *found.diagnostics))
+        answers = tuple(Answer(**vars(verdict), graph=graph) for verdict in found.verdicts)
+        report = Report(graph, answers, (*graph.warnings, *found.diagnostics))
         if not report.ok:
             return report
         schema, notes = self._schema(log, random, join)
@@ -95,6 +102,7 @@ class CausalGraph:
         from causalrec.plan import build_plan
         from causalrec.plan.bayesian import without_em
         from causalrec.plan.tunes import at_middle
+        from causalrec.render.highlight import PythonCode
 
         check_backend(backend)
         graph, found = self.resolved, self.identified()
@@ -102,14 +110,72 @@ class CausalGraph:
         completed = complete(graph, schema)
         announce((*graph.warnings, *found.diagnostics, *notes, *completed.warnings), graph.source)
         graph = without_em(completed.graph, schema) if backend == "pyro" else completed.graph
-        return EMITTERS[backend](build_plan(at_middle(graph), schema))
+        return PythonCode(EMITTERS[backend](build_plan(at_middle(graph), schema)))
 
-    def render(self, format: str = "svg") -> bytes:
-        """The picture as svg, png, pdf or dot, with the served query marked on it."""
+    def render(self, format: str = "svg", query: str | None = SERVED) -> bytes:
+        """The picture as svg, png, pdf or dot, with the query marked on it unless that is None."""
         from causalrec.render import draw
 
-        findings = identify(self.resolved, confirm=False).verdicts[0].findings
-        return draw(self.resolved, format, findings[0] if findings else None)
+        return draw(self.resolved, format, None if query is None else self._verdict(query))
+
+    def paths(
+        self,
+        cause: Nodes | None = None,
+        effect: str | None = None,
+        *,
+        given: Nodes | None = None,
+        kind: str | None = None,
+        open: bool | None = None,
+        limit: int = 100,
+    ) -> Listing[GraphPath]:
+        """The paths between two nodes, or those of the served query, shortest first.
+
+        `kind` keeps the "causal", "back-door" or "other" ones, and `open` the open or blocked ones.
+        """
+        from causalrec.api.asking import paths
+
+        return paths(self.resolved, cause, effect, given, kind, open, limit)
+
+    def adjustment_sets(
+        self,
+        cause: Nodes | None = None,
+        effect: str | None = None,
+        *,
+        given: Nodes | None = None,
+        limit: int = 100,
+    ) -> Listing[tuple[str, ...]]:
+        """The minimal sets of measured nodes that close every back-door path, with `given`."""
+        from causalrec.api.asking import adjustment_sets
+
+        return adjustment_sets(self.resolved, cause, effect, given, limit)
+
+    def independences(self) -> Listing[Independence]:
+        """The conditional independences that the graph claims of its log."""
+        from causalrec.api.asking import independences
+
+        return independences(self.resolved)
+
+    def to_networkx(self) -> nx.DiGraph:
+        return outgoing.to_networkx(self.resolved)
+
+    def to_dagitty(self) -> str:
+        return dagitty.write(self.to_networkx())
+
+    def to_dot(self) -> str:
+        """The bare graph, for other programs. `render("dot")` is the source of the picture."""
+        return graphviz.write(self.to_networkx())
+
+    def to_dowhy(
+        self,
+        log: TableSource,
+        query: str = SERVED,
+        *,
+        join: TableSource | Sequence[TableSource] = (),
+    ) -> CausalModel:
+        """DoWhy's model of the query's effect, with each node computed from the log."""
+        from causalrec.api.dowhy import causal_model
+
+        return causal_model(self.resolved, self._verdict(query), log, join)
 
     def fit(
         self,
@@ -181,6 +247,10 @@ class CausalGraph:
             raise GraphError(errors, self.resolved.source)
         return found
 
+    def _verdict(self, query: str) -> Verdict:
+        place = self.resolved.queries.index(query_named(self.resolved, query))
+        return identify(self.resolved, confirm=False).verdicts[place]
+
     def _schema(
         self,
         log: TableSource | None,
@@ -210,21 +280,26 @@ class CausalGraph:
     def __repr__(self) -> str:
         return f"<CausalGraph {self.name}: {len(self.resolved.nodes)} nodes>"
 
-    def _repr_svg_(self) -> str:
-        return self.render().decode()
+    def _repr_svg_(self) -> str | None:
+        from causalrec.render import fits_a_page
+
+        return self.render().decode() if fits_a_page(self.resolved) else None
 
 
 def parse(text: str, name: str = "<graph>") -> CausalGraph:
     return CausalGraph(parse_program(text, name))
 
 
-def load(graph: str | os.PathLike[str]) -> CausalGraph:
-    """A `.cgraph` file, or the shipped graph of that name where there is no such file."""
+def load(graph: str | os.PathLike[str], *, serve: str | None = None) -> CausalGraph:
+    """A file, or the shipped graph of that name where there is no such file.
+
+    The file holds `.cgraph` text, unless its extension says dagitty or DOT.
+    """
     path, shipped = Path(graph).expanduser(), shipped_graphs()
     if not path.is_file() and str(graph) in shipped:
-        return parse(shipped[str(graph)].read_text(encoding="utf-8"), f"{graph}.cgraph")
+        path, graph = shipped[str(graph)], f"{graph}.cgraph"
     try:
-        return parse(path.read_text(encoding="utf-8"), str(graph))
+        text = read_source(path)
     except UnicodeDecodeError:
         raise DataError(f"{graph} is not UTF-8 text", "save it as UTF-8") from None
     except (FileNotFoundError, IsADirectoryError):
@@ -232,3 +307,17 @@ def load(graph: str | os.PathLike[str]) -> CausalGraph:
         raise DataError(f"there is no graph file or shipped graph named {graph}", hint) from None
     except OSError as error:
         raise DataError(f"{graph} cannot be read: {error.strerror}") from None
+    return CausalGraph(formats.read(text, str(graph), serve))
+
+
+def from_networkx(graph: nx.DiGraph, *, serve: str | None = None) -> CausalGraph:
+    """`serve` is a query, such as "E[Y | do(X)]". Without it, the graph's own marks give one."""
+    return CausalGraph(incoming.from_networkx(graph, "the networkx graph", serve))
+
+
+def from_dagitty(text: str, *, serve: str | None = None) -> CausalGraph:
+    return CausalGraph(formats.read(text, "graph.dagitty", serve))
+
+
+def from_dot(text: str, *, serve: str | None = None) -> CausalGraph:
+    return CausalGraph(formats.read(text, "graph.dot", serve))

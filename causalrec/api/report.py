@@ -1,14 +1,47 @@
 """What `check` found."""
 
-import html
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from causalrec.diagnostics import Diagnostic
+from causalrec.diagnostics import Diagnostic, UsageError, did_you_mean
 from causalrec.identify import Verdict
-from causalrec.resolve.graph import Graph
+from causalrec.resolve.graph import Graph, Query
 from causalrec.syntax import show
+
+
+@dataclass(frozen=True, repr=False)
+class Answer(Verdict):
+    """A verdict that knows its graph, and so can show itself."""
+
+    graph: Graph = field(compare=False)
+
+    def __repr__(self) -> str:
+        facts = {"verdict": self.kind.value, "formula": self.formula, **self.sets}
+        lines = [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]
+        explanation = textwrap.fill(
+            self.explanation, 88, initial_indent="  ", subsequent_indent="  "
+        )
+        asked = show(query_named(self.graph, self.name).expr)
+        return "\n".join([f"{self.name}: {asked}", *lines, explanation])
+
+    def _repr_html_(self) -> str:
+        from causalrec.render import cards
+
+        return cards.checked(self.graph, [self])
+
+    def _repr_latex_(self) -> str | None:
+        from causalrec.render.typeset import as_latex
+
+        return f"$${as_latex(self.formula)}$$" if self.formula else None
+
+
+def query_named(graph: Graph, name: str) -> Query:
+    queries = {query.name: query for query in graph.queries}
+    if name not in queries:
+        hint = did_you_mean(name, queries) or f"it has {', '.join(queries)}"
+        raise UsageError(f"the graph has no query named {name}", hint)
+    return queries[name]
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,7 +49,7 @@ class Report:
     """`queries` has the served one first. `defaults` is text that can be pasted into the graph."""
 
     graph: Graph
-    queries: tuple[Verdict, ...]
+    queries: tuple[Answer, ...]
     diagnostics: tuple[Diagnostic, ...]
     defaults: str = ""
     estimator: str | None = None
@@ -33,10 +66,10 @@ class Report:
     def __len__(self) -> int:
         return len(self.queries)
 
-    def __iter__(self) -> Iterator[Verdict]:
+    def __iter__(self) -> Iterator[Answer]:
         return iter(self.queries)
 
-    def __getitem__(self, query: int | str) -> Verdict:
+    def __getitem__(self, query: int | str) -> Answer:
         """A query's verdict, by its place or its name."""
         if isinstance(query, str):
             return {verdict.name: verdict for verdict in self.queries}[query]
@@ -60,32 +93,14 @@ class Report:
 
     def summary(self) -> str:
         """The verdicts and the defaults, without the diagnostics."""
-        blocks = [self._describe(number) for number in range(len(self.queries))]
-        if self.defaults:
-            estimator = [f"# Estimator: {self.estimator}."] if self.estimator else []
-            blocks.append(
-                "\n".join(["# Defaults, ready to paste and edit.", *estimator, self.defaults])
-            )
-        return "\n\n".join(blocks)
+        return "\n\n".join(filter(None, [*map(repr, self.queries), self._pasteable()]))
 
     def _repr_html_(self) -> str:
-        from causalrec.render import draw
+        from causalrec.render import cards
 
-        findings = self.queries[0].findings
-        picture = draw(self.graph, "svg", findings[0] if findings else None).decode()
-        return f"<div>{picture[picture.index('<svg') :]}<pre>{html.escape(repr(self))}</pre></div>"
+        return cards.checked(self.graph, self.queries, self.diagnostics, self._pasteable())
 
-    def _describe(self, number: int) -> str:
-        verdict, query = self.queries[number], self.graph.queries[number]
-        facts = {
-            "verdict": verdict.kind.value,
-            "formula": verdict.formula,
-            "adjustment": ", ".join(verdict.adjustment),
-            "mediators": ", ".join(verdict.mediators),
-            "needs": "; ".join(verdict.needs),
-        }
-        lines = [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]
-        explanation = textwrap.fill(
-            verdict.explanation, 88, initial_indent="  ", subsequent_indent="  "
-        )
-        return "\n".join([f"{query.name}: {show(query.expr)}", *lines, explanation])
+    def _pasteable(self) -> str:
+        estimator = [f"# Estimator: {self.estimator}."] if self.estimator else []
+        lines = ["# Defaults, ready to paste and edit.", *estimator, self.defaults]
+        return "\n".join(lines) if self.defaults else ""

@@ -116,12 +116,32 @@ def compile(
 def render(
     graph: o.Graph,
     output: Annotated[Path, o.option("-o --output", "FILE", "An .svg, .png, .pdf or .dot file.")],
+    query: Annotated[str, o.option("--query", "NAME", "The query to mark on it.")] = "serve",
+    plain: Annotated[bool, o.option("--plain", None, "Mark no query.")] = False,
 ) -> None:
-    """Draw the graph."""
+    """Draw the graph, with a query's paths and sets."""
     check_writable(output, [file_of(graph)])
     if not output.suffix:
         raise UsageError(f"the name {output} does not say which format to write", "end it in .svg")
-    write_file(output, causalrec.load(graph).render(output.suffix[1:].lower()))
+    picture = causalrec.load(graph).render(output.suffix[1:].lower(), None if plain else query)
+    write_file(output, picture)
+
+
+def convert(
+    graph: Annotated[
+        str, o.argument("GRAPH", "A .cgraph, .dagitty or .dot file, or a shipped name.")
+    ],
+    output: Annotated[Path, o.option("-o --output", "FILE", "A .cgraph, .dagitty or .dot file.")],
+    serve: Annotated[
+        str | None, o.option("--serve", "QUERY", "The query, in place of the file's marks.")
+    ] = None,
+) -> None:
+    """Translate a graph from or to dagitty and DOT."""
+    from causalrec.interop import formats
+
+    check_writable(output, [file_of(graph)])
+    text = formats.write(causalrec.load(graph, serve=serve).resolved, output.name)
+    write_file(output, text.encode())
 
 
 def graphs(

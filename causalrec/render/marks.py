@@ -8,8 +8,9 @@ from itertools import pairwise
 import networkx as nx
 
 from causalrec.identify import Finding, Rule
-from causalrec.identify.paths import Visit, between, open_walks, without_edges_from
-from causalrec.resolve.graph import Graph
+from causalrec.identify.paths import Visit, between, on_paths, open_walks, without_edges_from
+from causalrec.resolve.graph import Expectation, Graph
+from causalrec.syntax import show
 
 Link = tuple[str, str]
 
@@ -19,28 +20,40 @@ class NodeMark(StrEnum):
     ADJUSTED = "adjusted for"
     GIVEN = "given"
     FRONT_DOOR = "front door"
+    SELECTED = "biases the log"
+    REFERENCE = "at reference"
 
 
 class EdgeMark(StrEnum):
     CAUSAL = "causal path"
     BACK_DOOR = "back-door path"
     OPEN = "open path"
+    REFERENCE = "carries the reference *"
 
 
 @dataclass(frozen=True)
 class Marks:
-    """`cut` holds the edges that the intervention removes, which may have another mark too."""
+    """`cut` holds the edges that the intervention removes, which may have another mark too.
+
+    `titles` replace the names of the nodes that have a set value.
+    """
 
     nodes: Mapping[str, NodeMark] = field(default_factory=dict)
     edges: Mapping[Link, EdgeMark] = field(default_factory=dict)
     cut: frozenset[Link] = frozenset()
+    titles: Mapping[str, str] = field(default_factory=dict)
+    heading: str = ""
 
 
 def marks_of(graph: Graph, finding: Finding) -> Marks:
     dag, estimand = graph.dag, finding.estimand
     treatments, outcome = estimand.treatments, estimand.outcome
     front_door = finding.mediators if finding.rule is Rule.FRONTDOOR else ()
+    selection = [graph.selection] if graph.selection and finding.selected else []
+    assigned = estimand.do + estimand.given if isinstance(estimand, Expectation) else ()
+    titles = {each.node: f"{each.node} = {show(each.value)}" for each in assigned if each.value}
     nodes = {
+        **dict.fromkeys(selection, NodeMark.SELECTED),
         **dict.fromkeys(treatments, NodeMark.TREATMENT),
         **dict.fromkeys(finding.adjustment, NodeMark.ADJUSTED),
         **dict.fromkeys(estimand.conditions, NodeMark.GIVEN),
@@ -59,7 +72,7 @@ def marks_of(graph: Graph, finding: Finding) -> Marks:
     # A path that caused a refusal is drawn whole, even where it joins a causal one.
     edges = dict.fromkeys(causal, EdgeMark.CAUSAL)
     edges = edges | biasing if finding.open_path else biasing | edges
-    return Marks(nodes, edges, frozenset(dag.in_edges(list(treatments))))
+    return Marks(nodes, edges, frozenset(dag.in_edges(list(treatments))), titles)
 
 
 def _back_door_edges(
@@ -83,9 +96,5 @@ def _back_door_edges(
         if crossed(edge, from_treatments, from_outcome)
         or crossed(edge, from_outcome, from_treatments)
     )
-    # Walks also wander into dead ends. Paths are what lies on a cycle once their ends are joined.
-    joint = object()
-    walked.add_edges_from((joint, end) for end in (*treatments, outcome))
-    blocks = (block for block in nx.biconnected_components(walked) if {joint, outcome} <= block)
-    on_paths = walked.subgraph(next(blocks, ()))
-    return [edge for edge in cut.edges if on_paths.has_edge(*edge)]
+    paths = walked.subgraph(on_paths(walked, treatments, outcome))
+    return [edge for edge in cut.edges if paths.has_edge(*edge)]

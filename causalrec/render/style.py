@@ -1,5 +1,5 @@
 """How each role and mark looks. Colours are Okabe and Ito's, which colour-blind readers can tell
-apart, and no mark relies on hue alone."""
+apart, and each comes with a word or a kind of line. The paper is opaque, for dark pages."""
 
 from causalrec.render.marks import EdgeMark, NodeMark
 from causalrec.resolve.graph import Role
@@ -7,10 +7,9 @@ from causalrec.resolve.graph import Role
 Attributes = dict[str, str]
 
 FONT = "Helvetica,Arial,sans-serif"
-PAPER, INK, FAINT = "#ffffff", "#222222", "#666666"
+PAPER, INK, FAINT = "#ffffff", "#222222", "#595959"
 
 GRAPH: Attributes = {
-    "rankdir": "LR",
     "bgcolor": PAPER,
     "fontname": FONT,
     "fontsize": "10",
@@ -19,6 +18,8 @@ GRAPH: Attributes = {
     "nodesep": "0.35",
     "ranksep": "0.6",
 }
+HURRIED: Attributes = {"splines": "line", "nslimit": "1", "nslimit1": "1", "mclimit": "0.1"}
+PANEL: Attributes = {"labelloc": "t", "style": "rounded", "color": "#bbbbbb", "margin": "14"}
 NODE: Attributes = {
     "fontname": FONT,
     "fontsize": "13",
@@ -28,19 +29,20 @@ NODE: Attributes = {
     "style": "filled",
     "width": "0.6",
     "height": "0.45",
+    "margin": "0.09,0.04",
 }
 EDGE: Attributes = {"color": FAINT, "arrowsize": "0.8"}
 
 ROLES: dict[Role, Attributes] = {
-    Role.USER: {"shape": "house"},
-    Role.ITEM: {"shape": "box3d"},
-    Role.OBSERVED: {"shape": "box", "style": "filled,rounded"},
+    Role.USER: {"shape": "hexagon", "margin": "0.02"},
+    Role.ITEM: {"shape": "box3d", "margin": "0.12,0.07"},
+    Role.OBSERVED: {"shape": "box", "style": "filled,rounded", "margin": "0.14,0.05"},
     Role.OUTCOME: {"shape": "ellipse", "peripheries": "2"},
     Role.LATENT: {"shape": "ellipse", "style": "filled,dashed"},
-    Role.SELECTION: {"shape": "diamond"},
+    Role.SELECTION: {"shape": "diamond", "margin": "0"},
 }
 ROLE_GLYPHS = {
-    Role.USER: "⌂",
+    Role.USER: "⬡",
     Role.ITEM: "❒",
     Role.OBSERVED: "▢",
     Role.OUTCOME: "◎",
@@ -51,14 +53,24 @@ HIDDEN_CAUSE: Attributes = {"dir": "both", "style": "dashed"}
 
 NODE_MARKS: dict[NodeMark, Attributes] = {
     NodeMark.TREATMENT: {"fillcolor": "#9ad2f2", "penwidth": "2.2"},
-    NodeMark.ADJUSTED: {"fillcolor": "#f0e442"},
+    NodeMark.ADJUSTED: {"fillcolor": "#f5ec7a"},
     NodeMark.GIVEN: {"fillcolor": "#dddddd"},
-    NodeMark.FRONT_DOOR: {"fillcolor": "#4dbb9d"},
+    NodeMark.FRONT_DOOR: {"fillcolor": "#8fd6c2"},
+    NodeMark.SELECTED: {"fillcolor": "#ebc6da"},
+    NodeMark.REFERENCE: {"fillcolor": "#eeeeee", "color": FAINT},
 }
+# A list of colours draws that many lines side by side.
 EDGE_MARKS: dict[EdgeMark, Attributes] = {
     EdgeMark.CAUSAL: {"color": "#0072b2", "penwidth": "2.4"},
-    EdgeMark.BACK_DOOR: {"color": "#e69f00", "penwidth": "1.6"},
-    EdgeMark.OPEN: {"color": "#d55e00", "penwidth": "3"},
+    EdgeMark.BACK_DOOR: {"color": "#d55e00:#d55e00", "penwidth": "0.9"},
+    EdgeMark.OPEN: {"color": "#d55e00:#d55e00:#d55e00", "penwidth": "1.3", "arrowsize": "1.2"},
+    EdgeMark.REFERENCE: {"color": INK, "style": "dotted", "penwidth": "1.4", "arrowhead": "empty"},
+}
+EDGE_GLYPHS = {
+    EdgeMark.CAUSAL: "━",
+    EdgeMark.BACK_DOOR: "═",
+    EdgeMark.OPEN: "≡",
+    EdgeMark.REFERENCE: "⋯",
 }
 CUT_ARROW = "normalnonetee"
 """A bar across the edge, just short of its head."""

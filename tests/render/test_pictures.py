@@ -1,12 +1,15 @@
+from itertools import combinations
 from xml.etree import ElementTree
 
 import pygraphviz
 import pytest
 
+import causalrec
 from causalrec.diagnostics import UsageError
 from causalrec.identify import identify
 from causalrec.render import draw, style, to_dot
-from causalrec.render.marks import marks_of
+from causalrec.render.marks import EdgeMark, marks_of
+from causalrec.render.worlds import panels_of
 from causalrec.resolve import resolve
 from causalrec.syntax import parse
 
@@ -28,7 +31,7 @@ def marked(text, mark):
 
 
 def texts(svg):
-    return [element.text for element in ElementTree.fromstring(svg).iterfind(".//{*}text")]
+    return [each.text.strip() for each in ElementTree.fromstring(svg).iterfind(".//{*}text")]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +61,7 @@ def test_roles_look_different_and_hidden_things_are_dashed():
 
 def test_the_legend_holds_only_what_is_drawn():
     graph, finding = judged("observed X; outcome Y; X -> Y; serve E[Y | do(X)]")
-    plain, with_marks = ({t.strip() for t in texts(draw(graph, "svg", f))} for f in (None, finding))
+    plain, with_marks = (set(texts(draw(graph, "svg", each))) for each in (None, finding))
     assert {"observed", "outcome"} <= plain and not {"latent", "treatment"} & plain
     assert {"treatment", "causal path"} <= with_marks and "cut by do" not in with_marks
 
@@ -77,7 +80,12 @@ def test_user_text_stays_text():
 def test_a_finding_marks_its_sets_and_the_edges_that_do_cuts():
     graph, finding = judged(EVERY_ROLE)
     marks = marks_of(graph, finding)
-    assert marks.nodes == {"I": "treatment", "Z": "adjusted for", "U": "given"}
+    assert marks.nodes == {
+        "I": "treatment",
+        "Z": "adjusted for",
+        "U": "given",
+        "O": "biases the log",
+    }
     assert marks.cut == {("Z", "I")}
     picture = pygraphviz.AGraph(string=to_dot(graph, finding))
     assert picture.get_edge("Z", "I").attr["arrowhead"] == style.CUT_ARROW
@@ -94,3 +102,72 @@ def test_a_refusal_marks_the_path_that_its_message_draws():
     text = "observed C; latent H; C, H -> X, Y; serve E[Y | do(X)]"
     assert marked(text, "open path") == {"HX", "HY"}
     assert marked(text, "causal path") == {"XY"}
+
+
+MEDIATED = "observed X, M, N; outcome Y; X -> M -> N -> Y; X -> Y; "
+
+
+def worlds(text):
+    graph = resolve(parse(MEDIATED + text))
+    return panels_of(graph, identify(graph, confirm=False).verdicts[0])
+
+
+def acting(panel):
+    return {
+        cause + effect for (cause, effect), mark in panel.edges.items() if mark == "causal path"
+    }
+
+
+@pytest.mark.parametrize(
+    ("query", "edges", "starred"),
+    [
+        ("TE(X -> Y)", ["XY XM MN NY"], [""]),
+        ("TE(X -> Y) - NDE(X -> Y)", ["XY XM MN NY", "XY"], ["", "MN"]),
+        ("TE(X -> Y) - 0.5 * NIE(X -> Y)", ["XY XM MN NY", "XM MN NY"], ["", ""]),
+        ("NDE(X -> Y)", ["XY", ""], ["MN", "XMN"]),
+        ("TE(M -> Y) - NDE(X -> Y)", ["XY XM MN NY"], [""]),
+    ],
+)
+def test_natural_effects_are_drawn_as_the_worlds_that_they_compare(query, edges, starred):
+    panels = worlds(f"serve {query}")
+    assert [acting(panel) for panel in panels] == [set(each.split()) for each in edges]
+    assert ["".join(panel.titles) for panel in panels] == starred
+
+
+def test_a_declared_reference_cuts_the_mediator_off():
+    factual, direct = worlds("reference M = 3; serve TE(X -> Y) - NDE(X -> Y)")
+    assert (factual.cut, direct.cut) == (set(), {("X", "M")})
+    assert direct.titles == {"M": "M* = 3", "N": "N*"}
+
+
+@pytest.mark.parametrize("name", ["popularity", "macr", "clickbait"])
+def test_the_worlds_stand_side_by_side(name):
+    picture = pygraphviz.AGraph(string=causalrec.load(name).render("dot").decode())
+    picture.layout("dot")
+    places = {node: list(map(float, node.attr["pos"].split(","))) for node in picture.nodes()}
+    left = [node for node in places if f"{node}'" in places]
+    assert max(places[node][0] for node in left) < min(places[f"{node}'"][0] for node in left)
+    assert all(places[node][1] == places[f"{node}'"][1] for node in left)
+
+
+def test_no_mark_is_told_by_colour_alone():
+    def lines(look):
+        return look["color"].count(":"), look.get("style"), float(look.get("penwidth", 1)) > 2
+
+    looks = [style.EDGE, *(style.EDGE_MARKS[mark] for mark in EdgeMark)]
+    assert all(lines(one) != lines(other) for one, other in combinations(looks, 2))
+    graph, finding = judged(EVERY_ROLE)
+    assert set(marks_of(graph, finding).nodes.values()) <= set(texts(draw(graph, "svg", finding)))
+
+
+def test_a_query_is_chosen_by_name():
+    graph = causalrec.load("coupon")
+    assert "uplift: backdoor" in texts(graph.render(query="uplift"))
+    assert "treatment" not in texts(graph.render(query="naive")) + texts(graph.render(query=None))
+    with pytest.raises(UsageError, match="did you mean uplift"):
+        graph.render(query="uplfit")
+
+
+def test_a_value_in_a_query_stays_text():
+    graph = causalrec.parse('observed X; outcome Y; X -> Y; serve E[Y | do(X="</b>\\\\G&")]')
+    assert 'X = "</b>\\\\G&"' in texts(graph.render())

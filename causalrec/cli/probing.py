@@ -1,9 +1,35 @@
-"""The command that asks how much an answer depends on the graph being complete."""
+"""The commands that doubt a graph: against its log, and against what no log shows."""
+
+import typer
 
 import causalrec
+from causalrec.api.diagnosing import diagnose_graph
 from causalrec.cli import options as o
 from causalrec.cli.files import table_at, tables_at
-from causalrec.cli.reporting import print_result
+from causalrec.cli.reporting import REFUSED, print_result
+
+
+def diagnose(
+    graph: o.Graph,
+    log: o.Log,
+    random: o.Random = None,
+    join: o.Join = None,
+    column: o.Columns = None,
+    seed: o.Seed = 0,
+    encoding: o.Encoding = "utf-8",
+    as_json: o.Json = False,
+) -> None:
+    """Say whether a log agrees with the graph and can support its queries."""
+    found = diagnose_graph(
+        causalrec.load(graph).with_overrides(o.assignments("--column", column)),
+        table_at(log, encoding),
+        table_at(random, encoding),
+        tables_at(join, encoding),
+        seed,
+    )
+    print_result(as_json, {**found.to_json(), "graph": graph}, repr(found))
+    if any(each.severity == "error" for each in found.diagnostics):
+        raise typer.Exit(REFUSED)
 
 
 def sensitivity(

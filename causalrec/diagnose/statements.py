@@ -1,0 +1,227 @@
+"""Tests a graph's independences on a table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+
+from causalrec.diagnose.columns import Array, Column
+from causalrec.diagnose.nodes import columns_read, is_history, is_pooled, measured_causes, owner_of
+from causalrec.diagnose.probes import FEWEST_ROWS, Probe, Responses, by_curves, by_id, embedded
+from causalrec.diagnose.regression import Controls
+from causalrec.diagnose.sample import Sample, Sampler
+from causalrec.identify.independences import Independence, filters_of
+from causalrec.identify.wording import listed
+from causalrec.resolve.graph import Graph
+
+LEVEL = 0.01
+"""The chance of refuting any statement of a true graph, at most."""
+ROWS_TO_PASS = 200
+FEWEST_OWNERS = 50
+MOST_NUMBERS = 12
+ID_DISCOUNT = 0.85
+"""An id explains whatever its attributes do, so an attribute that comes close is the cause."""
+REVERSE_DISCOUNT = 0.9
+
+
+class Outcome(StrEnum):
+    HOLDS = "holds"
+    REFUTED = "refuted"
+    UNTESTED = "untested"
+
+
+@dataclass(frozen=True)
+class Result:
+    """`p_value` is corrected for all the tests. `cause` is the node that better predicts the other.
+
+    `reason` says why a statement is untested, or why one is refuted without a test.
+    """
+
+    statement: Independence
+    outcome: Outcome
+    effect_size: float | None = None
+    p_value: float | None = None
+    rows: int = 0
+    reason: str | None = None
+    cause: str | None = None
+    evidence: float = 0.0
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "left": self.statement.left,
+            "right": self.statement.right,
+            "given": list(self.statement.given),
+            "result": self.outcome.value,
+            "effect_size": self.effect_size,
+            "p_value": self.p_value,
+            "rows": self.rows,
+            "reason": self.reason,
+        }
+
+
+def put_to_test(
+    statements: Sequence[Independence], sampler: Sampler, *, causes: bool = True
+) -> tuple[Result, ...]:
+    """Each statement's result, in order, with Holm's correction.
+
+    Without `causes` the graph's edges did not make the table, as in an experiment.
+    """
+    graph = sampler.whole.graph
+    tester = _Tester(graph if causes else replace(graph, edges=()), sampler)
+    found = {each: tester.result(each) for each in sorted(statements, key=lambda s: s.given)}
+    tested = sorted(
+        ((each.p_value, each) for each in found.values() if each.p_value is not None),
+        key=lambda pair: pair[0],
+    )
+    corrected = 0.0
+    for place, (p_value, result) in enumerate(tested):
+        corrected = min(1.0, max(corrected, p_value * (len(tested) - place)))
+        if corrected < LEVEL:
+            result = replace(result, outcome=Outcome.REFUTED)
+        elif result.rows < ROWS_TO_PASS:
+            found[result.statement] = _untested(result.statement, _too_few(result.statement))
+            continue
+        found[result.statement] = replace(result, p_value=corrected)
+    return tuple(found[each] for each in statements)
+
+
+class _Tester:
+    def __init__(self, graph: Graph, sampler: Sampler) -> None:
+        self.graph, self.sampler, self.schema = graph, sampler, sampler.whole.schema
+        self._last: tuple[object, Controls] | None = None
+
+    def result(self, statement: Independence) -> Result:
+        if settled := self._by_construction(statement):
+            return settled
+        pair, given = (statement.left, statement.right), self._held_fixed(statement)
+        sample = self.sampler.around(given or pair[:1])
+        if sum(each.is_continuous for each in sample.columns(*given)) > MOST_NUMBERS:
+            return _untested(statement, "there are too many columns to hold fixed")
+        if self._has_few_owners(statement, sample):
+            return _untested(statement, "there are too few users or items")
+        controls = self._controls(sample, given, pair)
+        if controls.free_rows < FEWEST_ROWS:
+            return _untested(statement, _too_few(statement))
+        probes = list(self._probes(statement, sample, given, controls))
+        if not probes:
+            return _untested(statement, _nothing_varies(statement))
+
+        def weight(cause: str, probe: Probe) -> float:
+            discount = REVERSE_DISCOUNT if cause == statement.right else 1.0
+            return probe.size * discount * (ID_DISCOUNT if probe.is_by_id else 1.0)
+
+        lowest = min(probe.p_value for _, probe in probes)
+        telling = (each for each in probes if each[1].p_value <= max(lowest, LEVEL / 100))
+        cause, best = max(telling, key=lambda each: weight(*each))
+        p_value, evidence = min(1.0, lowest * len(probes)), weight(cause, best)
+        return Result(
+            statement, Outcome.HOLDS, best.size, p_value, best.rows, None, cause, evidence
+        )
+
+    def _by_construction(self, statement: Independence) -> Result | None:
+        """The result where the way that the columns are made leaves the data no say."""
+        left, right = nodes = [self.graph.nodes[n] for n in (statement.left, statement.right)]
+        if shared := columns_read(self.graph, left) & columns_read(self.graph, right):
+            return _untested(statement, f"both are computed from {listed(sorted(shared))}")
+        held = replace(statement, given=self._held_fixed(statement))
+        if any(map(is_history, nodes)) or not held.holds_in(self._as_built, filters_of(self.graph)):
+            return _untested(statement, "a popularity or a history is computed from these rows")
+        for node, owner in (nodes, nodes[::-1]):
+            if self._owner(node.name) == owner.name:
+                reason = f"{node.name} has one value for each {owner.role}"
+                if owner.name in map(self._owner, statement.given):
+                    return _untested(statement, reason)
+                rows = len(self.sampler.whole)
+                return Result(statement, Outcome.REFUTED, 1.0, None, rows, reason, owner.name, 2.0)
+        return None
+
+    def _held_fixed(self, statement: Independence) -> tuple[str, ...]:
+        """A pooled column only estimates its node, so its id is held fixed as well."""
+        ids = (self._owner(n) for n in statement.given if is_pooled(self.graph.nodes[n]))
+        return tuple(dict.fromkeys([*statement.given, *filter(None, ids)]))
+
+    def _has_few_owners(self, statement: Independence, sample: Sample) -> bool:
+        owners = filter(None, map(self._owner, (statement.left, statement.right)))
+        return any(len(each.counts) < FEWEST_OWNERS for each in sample.columns(*owners))
+
+    def _controls(self, sample: Sample, given: tuple[str, ...], pair: tuple[str, str]) -> Controls:
+        gapped = tuple(node for node in pair if not sample.known([node]).all())
+        if self._last is None or self._last[0] != (sample, given, gapped):
+            # Matching on an id's own number would only ever compare that id with itself.
+            owned = (node for node in given if self._owner(node) not in (None, *given))
+            unmatched = [each for each in sample.columns(*owned) if each.is_continuous]
+            matched = [each for each in sample.columns(*given) if each not in unmatched]
+            controls = Controls(matched, unmatched, sample.known([*given, *gapped]))
+            self._last = (sample, given, gapped), controls
+        return self._last[1]
+
+    def _probes(
+        self, statement: Independence, sample: Sample, given: tuple[str, ...], controls: Controls
+    ) -> Iterator[tuple[str, Probe]]:
+        left, right = statement.left, statement.right
+        ids = (sample.ids(node) for node in (self.graph.user, self.graph.item))
+        clusters = [codes[controls.rows] for codes in ids if codes is not None]
+        both_ways = _wide(sample, right) or not nx.has_path(self.graph.dag, left, right)
+        for cause, effect in [(left, right), (right, left)][: 1 + bool(both_ways)]:
+            if sample.narrow(effect):
+                # Whatever separates two nodes separates each from the other's causes too.
+                causes = tuple(n for n in measured_causes(self.graph, effect) if n != cause)
+                responses = Responses.of(*sample.as_effect(effect, causes), controls)
+                for column in _wide(sample, cause):
+                    yield from ((cause, each) for each in by_id(column, responses, controls))
+                if sample.narrow(cause):
+                    others = [n for n in dict.fromkeys((*causes, *given)) if n != cause]
+                    curves = _leading(sample, [cause]), _leading(sample, others)
+                    found = by_curves(
+                        sample.as_cause(cause), *curves, responses, controls, clusters
+                    )
+                    yield from ((cause, each) for each in found)
+        for first, second in zip(_wide(sample, left), _wide(sample, right), strict=False):
+            # What is learned from half of the ids is tested on the other half.
+            learn = first.codes % 2 == 0
+            rest = Controls(
+                sample.columns(*given), [], ~learn & sample.known([*given, left, right])
+            )
+            if rest.free_rows >= FEWEST_ROWS:
+                traits = embedded(second, first, learn)
+                responses = Responses.of(traits, traits.var(1), rest)
+                yield from ((left, each) for each in by_id(first, responses, rest))
+
+    def _owner(self, node: str) -> str | None:
+        return owner_of(self.graph, self.schema, node)
+
+    @cached_property
+    def _as_built(self) -> nx.DiGraph:
+        """The graph with an edge from each id to what is pooled over it. It may have cycles."""
+        built = self.graph.dag.copy()
+        for name, node in self.graph.nodes.items():
+            if is_pooled(node) and (owner := self._owner(name)):
+                built.add_edge(owner, name)
+        return built
+
+
+def _wide(sample: Sample, node: str) -> list[Column]:
+    return [each for each in sample.columns(node) if each.is_wide]
+
+
+def _leading(sample: Sample, nodes: Sequence[str]) -> Array:
+    curves = (each.leading for node in nodes for each in sample.narrow(node))
+    return np.vstack([np.zeros((0, len(sample))), *curves])
+
+
+def _untested(statement: Independence, reason: str) -> Result:
+    return Result(statement, Outcome.UNTESTED, reason=reason)
+
+
+def _too_few(statement: Independence) -> str:
+    if statement.given:
+        return f"too few rows share their {listed(statement.given)}"
+    return "there are too few rows"
+
+
+def _nothing_varies(statement: Independence) -> str:
+    given = f" given {listed(statement.given)}" if statement.given else ""
+    return f"{statement.left} or {statement.right} hardly varies or repeats{given}"

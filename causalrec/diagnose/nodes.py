@@ -1,7 +1,7 @@
 """What kind of thing a node is, from its columns and its place in the graph."""
 
 from causalrec.encode.calls import Calls
-from causalrec.identify.cautions import _is_placement
+from causalrec.identify.cautions import is_placement
 from causalrec.identify.paths import in_order, reach
 from causalrec.resolve.graph import Graph, Node, Role
 from causalrec.schema import Number, Schema
@@ -51,7 +51,7 @@ def positions(graph: Graph, schema: Schema) -> list[str]:
             top in (0, 1) and count > 2 and kind.levels == (*range(int(top), int(top) + count),)
         )
         is_ranked = {graph.user, graph.item} <= set(graph.parents(node.name))
-        return _is_placement(node) or (counts_up and is_ranked and bool(graph.dag[node.name]))
+        return is_placement(node) or (counts_up and is_ranked and bool(graph.dag[node.name]))
 
     observed = (node for node in graph.nodes.values() if node.role is Role.OBSERVED)
     return [node.name for node in observed if is_position(node)]

@@ -7,7 +7,7 @@ from causalrec.diagnostics import CausalrecError, DataError, GraphError, UsageEr
 
 if TYPE_CHECKING:
     from causalrec.api.comparing import compare
-    from causalrec.api.graph import CausalGraph, load, parse
+    from causalrec.api.graph import CausalGraph, from_dagitty, from_dot, from_networkx, load, parse
     from causalrec.api.looping import loop
     from causalrec.api.model import FittedModel, load_run
     from causalrec.api.shipped import list_graphs
@@ -19,6 +19,10 @@ _HOMES = {
     "CausalGraph": "api.graph",
     "load": "api.graph",
     "parse": "api.graph",
+    "from_dagitty": "api.graph",
+    "from_dot": "api.graph",
+    "from_networkx": "api.graph",
+    "load_ipython_extension": "notebook",
     "FittedModel": "api.model",
     "load_run": "api.model",
     "compare": "api.comparing",
@@ -36,6 +40,9 @@ __all__ = [
     "GraphError",
     "UsageError",
     "compare",
+    "from_dagitty",
+    "from_dot",
+    "from_networkx",
     "list_graphs",
     "load",
     "load_run",

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from causalrec.cli import comparing, compiling, fitting, probing, serving, simulating
+from causalrec.cli import comparing, compiling, exporting, fitting, probing, serving, simulating
 from causalrec.cli.reporting import reported
 
 app = typer.Typer(
@@ -21,14 +21,17 @@ for command in (
     compiling.check,
     compiling.compile,
     compiling.render,
+    compiling.convert,
     fitting.fit,
     serving.predict,
     serving.recommend,
     serving.evaluate,
+    exporting.export,
     comparing.compare,
     comparing.split,
     simulating.simulate,
     simulating.loop,
+    probing.diagnose,
     probing.sensitivity,
     compiling.graphs,
 ):

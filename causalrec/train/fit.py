@@ -1,6 +1,6 @@
 """From a graph and its tables to a fitted model: complete, validate, tune, and fit once more."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
@@ -23,6 +23,7 @@ from causalrec.train.divergence import Diverged
 from causalrec.train.memory import check_memory
 from causalrec.train.needs import check_selection, unclicked_rows
 from causalrec.train.runner import Progress, Runner, gone_back
+from causalrec.train.schedule import onward_course
 from causalrec.train.summary import item_counts, seen_pairs, weight_reports
 from causalrec.train.tables import Tables, check_not_copied, check_variation
 from causalrec.train.trainer import Trained
@@ -147,10 +148,10 @@ class Fitting:
         ends = trial.runnable, trial.observer.data.encoder, trainer.runnable, data.encoder
         carried = cache(partial(carry, *ends))
         course = trainer.whole_course(paces)
-        onward = _onward_paces(plan, paces, held_share)
+        onward = onward_course(plan, paces, held_share)
         if onward and not (plan.takes_snapshots or carried().lost):
             trainer.start_from(carried())
-            course = {last: onward}
+            course = onward
         try:
             final = runner.train("final fit", trainer, course=course)
             if not final.diverged or carried().lost:
@@ -195,11 +196,6 @@ class Fitting:
 
     def _warn(self, message: str, hint: str | None = None) -> None:
         self._notes.append(Diagnostic("warning", message, hint=hint))
-
-
-def _onward_paces(plan: Plan, paces: Sequence[float], held_share: float) -> Sequence[float]:
-    """The rounds that go on from a trial whose last stage had these paces, or none to restart."""
-    return paces[-1:] if all(stage.alternation for stage in plan.stages) else ()
 
 
 def _learns_columns(graph: Graph) -> bool:

@@ -13,7 +13,8 @@ from causalrec.train.checkpoint import State, Store, restore, state_of, words_of
 from causalrec.train.data import TrainingData
 from causalrec.train.divergence import Diverged
 from causalrec.train.judges import Judge
-from causalrec.train.trainer import Course, Round, Trained, Trainer
+from causalrec.train.schedule import Course
+from causalrec.train.trainer import Round, Trained, Trainer
 
 Progress = Callable[[str, Round], None]
 """Told the name of the run that is under way, such as "trial 2 of 6", after each of its rounds."""

@@ -1,17 +1,23 @@
 """How fast a stage moves, which of its rounds is kept, and when it ends."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from causalrec.plan.plan import Stage
+from causalrec.plan.ir import Attribute, walk
+from causalrec.plan.plan import Plan, Stage
 from causalrec.train.judges import Score
 
+Course = Mapping[int, Sequence[float]]
+"""The stages to run, from 1, each with the paces of its rounds or none to follow its schedule."""
 PLATEAU = 5e-4
 """A round that gains less than this share of the objective halves the step size."""
 EXACT_PLATEAU = 5e-3
 """Exact steps have no size to halve, and one that gains less than this ends the stage."""
 SLOWEST_PACE = 1 / 10
-LONG_PLATEAU, CLOSING_PACE = 1e-2, 0.5
-"""A long stage slows down once, within the closing round that follows a gain of less than this."""
+LONG_PLATEAU, UNJUDGED_PLATEAU = 1e-2, 3e-3
+"""A long stage closes after a round that gains less than this, unless validation still rises."""
+CLOSING_PACE = 0.5
+"""The mean pace of its closing round, within which the step size falls to nothing."""
+ONWARD_PACE, MOST_ONWARD_SHARE = 0.25, 0.11
 
 
 class Schedule:
@@ -50,14 +56,36 @@ class Schedule:
         """Take note of a finished round, and say whether its weights are the ones to keep."""
         self.done += 1
         gain, self._lowest = self._lowest - objective, min(self._lowest, objective)
+        is_rising = score is not None and self._stopping.is_beaten_by(score)
         is_kept = score is None or self._stopping.accepts(score)
         if self._closes:
-            is_level = gain < LONG_PLATEAU * abs(objective) or self._stopping.stale > 1
+            plateau = LONG_PLATEAU if score else UNJUDGED_PLATEAU
+            is_level = (
+                gain < plateau * abs(objective) and not is_rising
+            ) or self._stopping.stale > 1
             self._pace = 0 if self._pace < 1 else CLOSING_PACE if is_level else 1
         elif not self._is_fixed:
             plateau, slowing = (EXACT_PLATEAU, 0) if self.stage.alternation else (PLATEAU, 0.5)
             self._pace *= 1 if gain > plateau * abs(objective) else slowing
         return is_kept
+
+
+def onward_course(plan: Plan, kept: Sequence[float], held_share: float) -> Course | None:
+    """The rounds that take in the held-back rows from a trial's weights, or None to start over.
+
+    `kept` are the paces of the trial's last stage.
+    """
+    stages = plan.stages
+    if all(stage.alternation for stage in stages):
+        return {len(stages): kept[-1:]}
+    # A trial that was stopped for overfitting would only overfit further.
+    has_closed = stages[-1].is_long and list(kept[-1:]) == [CLOSING_PACE]
+    moved = [update.layer for stage in stages for update in stage.updates]
+    parts = walk(*(each.method.body for each in plan.objectives), into_methods=True)
+    is_timed = Attribute("epoch") in parts or any(each.warmup for each in plan.objectives)
+    if not has_closed or is_timed or len(set(moved)) < len(moved) or held_share > MOST_ONWARD_SHARE:
+        return None
+    return {n: [ONWARD_PACE] if stage.is_long else () for n, stage in enumerate(stages, 1)}
 
 
 class _Stopping:
@@ -69,6 +97,13 @@ class _Stopping:
         self.patience = patience
         self.best: Score | None = None
         self.stale = self.worse = 0
+
+    def is_beaten_by(self, score: Score) -> bool:
+        """Whether the score is a gain that is both certain and worth having."""
+        best = self.best
+        return not best or (
+            best.errors_below(score) > 2 and score.value > best.value + best.error / 4
+        )
 
     def accepts(self, score: Score) -> bool:
         if self.best is None or score.value > self.best.value + 0.01 * self.best.error:

@@ -1,7 +1,7 @@
 """Trains one model through its stages."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -16,12 +16,10 @@ from causalrec.train.data import TrainingData
 from causalrec.train.divergence import Diverged
 from causalrec.train.judges import Judge, Score
 from causalrec.train.observing import Observer
-from causalrec.train.schedule import Schedule
+from causalrec.train.schedule import Course, Schedule
 from causalrec.train.solvers import Solver, solver_for
 from causalrec.train.sweep import sweep
 
-Course = Mapping[int, Sequence[float]]
-"""The stages to run, from 1, each with the paces of its rounds or none to follow its schedule."""
 Weights = dict[str, Tensor]
 SolverMaker = Callable[[Runnable, Stage, TrainingData], Solver]
 _UNSTABLE = "lower lr, or look for a huge or missing value in the rows"

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from causalrec.api.asking import Nodes
     from causalrec.api.model import FittedModel
     from causalrec.api.simulating import Simulation
+    from causalrec.diagnose import Diagnosis
     from causalrec.identify.independences import Independence
     from causalrec.identify.listing import GraphPath, Listing
     from causalrec.sensitivity import Sensitivity
@@ -177,6 +178,20 @@ class CausalGraph:
 
         return causal_model(self.resolved, self._verdict(query), log, join)
 
+    def diagnose(
+        self,
+        log: TableSource,
+        *,
+        random: TableSource | None = None,
+        join: TableSource | Sequence[TableSource] = (),
+        columns: Mapping[str, str] | None = None,
+        seed: int = 0,
+    ) -> Diagnosis:
+        """Whether the log agrees with the graph and can support its queries, before training."""
+        from causalrec.api.diagnosing import diagnose_graph
+
+        return diagnose_graph(self.with_overrides(columns), log, random, join, seed)
+
     def fit(
         self,
         log: TableSource,
@@ -192,12 +207,15 @@ class CausalGraph:
         device: str = "cpu",
         progress: bool = True,
         modules: Mapping[str, nn.Module] | None = None,
+        checkpoints: str | os.PathLike[str] | None = None,
+        resume: bool = False,
     ) -> FittedModel:
         """Train the graph's model. Tables are paths, or pandas, Polars or Arrow tables.
 
-        `modules` supplies what the graph calls as `module("name", ...)`.
+        `modules` supplies what the graph calls as `module("name", ...)`. `checkpoints` names a
+        folder that holds the fit so far, and `resume` goes on from it.
         """
-        options = FitOptions(trials, seed, backend, device, progress, modules)
+        options = FitOptions(trials, seed, backend, device, progress, modules, checkpoints, resume)
         return fit_graph(self.with_overrides(columns, settings), log, random, valid, join, options)
 
     def simulate(

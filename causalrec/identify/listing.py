@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import networkx as nx
 
-from causalrec.identify.criteria import _minimal_separator
+from causalrec.identify.criteria import minimal_separator
 from causalrec.identify.paths import (
     Visit,
     ancestors,
@@ -168,7 +168,7 @@ def adjustment_sets(question: Question, limit: int) -> Listing[tuple[str, ...]]:
     while pending and searches and len(found) <= limit:
         searches -= 1
         beyond, dropped = pending.popleft()
-        members = _minimal_separator(dag, treatments, [question.outcome], given, beyond - {dropped})
+        members = minimal_separator(dag, treatments, [question.outcome], given, beyond - {dropped})
         if members is not None and (listed := in_order(dag, members)) not in found:
             found[listed] = None
             near = connected(dag, treatments, members.union(given), colliders=relevant) - members

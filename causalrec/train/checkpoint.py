@@ -9,7 +9,8 @@ import torch
 from causalrec.serve import Runnable
 from causalrec.train.divergence import Diverged
 from causalrec.train.judges import Score
-from causalrec.train.trainer import Course, Round, Trainer, Underway
+from causalrec.train.schedule import Course
+from causalrec.train.trainer import Round, Trainer, Underway
 
 State = dict[str, Any]
 """Whatever JSON holds, with tensors among its leaves."""

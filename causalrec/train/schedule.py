@@ -60,9 +60,8 @@ class Schedule:
         is_kept = score is None or self._stopping.accepts(score)
         if self._closes:
             plateau = LONG_PLATEAU if score else UNJUDGED_PLATEAU
-            is_level = (
-                gain < plateau * abs(objective) and not is_rising
-            ) or self._stopping.stale > 1
+            is_flat = gain < plateau * abs(objective) and not is_rising
+            is_level = is_flat or self._stopping.stale > 1
             self._pace = 0 if self._pace < 1 else CLOSING_PACE if is_level else 1
         elif not self._is_fixed:
             plateau, slowing = (EXACT_PLATEAU, 0) if self.stage.alternation else (PLATEAU, 0.5)
@@ -100,10 +99,9 @@ class _Stopping:
 
     def is_beaten_by(self, score: Score) -> bool:
         """Whether the score is a gain that is both certain and worth having."""
-        best = self.best
-        return not best or (
-            best.errors_below(score) > 2 and score.value > best.value + best.error / 4
-        )
+        if not (best := self.best):
+            return True
+        return best.errors_below(score) > 2 and score.value > best.value + best.error / 4
 
     def accepts(self, score: Score) -> bool:
         if self.best is None or score.value > self.best.value + 0.01 * self.best.error:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from causalrec.diagnostics import DataError
-from causalrec.encode.values import Array, Kind, Raw, Tags, Words, some_row_of_each
+from causalrec.encode.values import Array, Kind, Raw, Tags, Words
 from causalrec.tables import Table
 from causalrec.tables.cells import is_id_name, plain
 from causalrec.tables.times import holds_counted_times, holds_dates
@@ -75,15 +75,15 @@ def read(table: Table, column: str, kind: Kind) -> Raw:
 
 def words(table: Table, column: str) -> Words:
     """Only distinct values are turned into text, which is most of the cost on a long table."""
-    stored = plain(table.column(column))
-    if pa.types.is_nested(stored.type) or isinstance(stored.type, pa.BaseExtensionType):
+    stored = table.column(column).type
+    if pa.types.is_nested(stored) or isinstance(stored, pa.BaseExtensionType):
         return Words.of(table.texts(column))
-    found = pc.dictionary_encode(stored, null_encoding="encode")
-    codes = found.indices.to_numpy()
-    distinct = narrowed(table, [column]).take(some_row_of_each(codes, len(found.dictionary)))
+    distinct, codes = table.distinct(column)
     texts, written = distinct.texts(column), distinct.written(column)
-    spelled = None if written.equals(texts) else Words.of(written)
-    return replace(Words.of(texts), written=spelled).take(codes)
+    found = replace(Words.of(texts), written=None if written.equals(texts) else Words.of(written))
+    if found.written is None and len(found.labels) == len(found):
+        return Words(codes, found.labels)
+    return found.take(codes)
 
 
 def _vectors(table: Table, column: str) -> Array:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Kind = Literal["number", "time", "words", "tags", "vector"]
 
+_BLOCK = 2**16
 NOWHERE = -1
 """The row or code of what is absent. As an index, it reads a blank appended to the values."""
 
@@ -186,5 +187,7 @@ def same(left: Encoded, right: Encoded) -> bool:
 def some_row_of_each(codes: Array, size: int) -> Array:
     """For each code below `size`, a row that has it, or NOWHERE."""
     rows = np.full(size, NOWHERE)
-    rows[codes] = np.arange(len(codes))
+    for start in range(0, len(codes), _BLOCK):
+        block = codes[start : start + _BLOCK]
+        rows[block] = np.arange(start, start + len(block))
     return rows

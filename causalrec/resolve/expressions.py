@@ -4,6 +4,7 @@ import networkx as nx
 
 from causalrec.resolve import arguments
 from causalrec.resolve.estimands import check_estimand, entries
+from causalrec.resolve.extent import Extents
 from causalrec.resolve.functions import (
     BUILT_INS,
     DERIVED,
@@ -19,7 +20,7 @@ from causalrec.resolve.graph import Role
 from causalrec.resolve.names import Names
 from causalrec.resolve.report import Report, loop
 from causalrec.resolve.structure import cycles
-from causalrec.syntax import limits, show, tree
+from causalrec.syntax import show, tree
 
 _PAIR = (Role.USER, Role.ITEM)
 _ROLES_NEEDED = {"pairs": _PAIR, "unlogged": _PAIR, "users": (Role.USER,), "items": (Role.ITEM,)}
@@ -46,14 +47,14 @@ class Checker:
         self.report = report
         self.derived: dict[str, tree.Call] = {}
         self._kinds: dict[str, Kind] = {}
-        self._depths: dict[str, int] = {}
+        self._extents = Extents(report, "lets")
         for let in self._lets_in_order():
             self._kinds[let.name.text] = self.kind(let.expr)
-            self._depths[let.name.text] = self._checked_depth(let.expr)
+            self._extents.define(let.name.text, let.expr)
 
     def check(self, expr: tree.Expr, place: Place, *wanted: Kind) -> Kind:
         """Checks a whole expression. If kinds are given, it must be one of them."""
-        self._checked_depth(expr)
+        self._extents.check(expr)
         for part in self.names.reach(expr):
             self._check_place(part, place)
         return self._expect(expr, *wanted) if wanted else self.kind(expr)
@@ -113,6 +114,9 @@ class Checker:
             if isinstance(number, tree.Number) and not allowed.holds(number.value):
                 message = f"{name} must be {allowed.words}, not {show(number)}"
                 self.report.error(message, number.span)
+            elif isinstance(number, tree.Number) and number.value > allowed.limit:
+                message = f"{name} is {show(number)}, and the limit is {allowed.limit:,}"
+                self.report.error(message, number.span, f"lower {name}")
         if allowed.fixed and not all(map(self._is_fixed, self.names.reach(expr))):
             hint = "write a number or tune(low, high)"
             self.report.error(f"{name} cannot depend on the data", expr.span, hint)
@@ -132,14 +136,6 @@ class Checker:
             message = f"{cycle[0]} is defined in terms of itself: {loop(cycle, ' uses ')}"
             self.report.error(message, lets[cycle[0]].name.span)
         return [lets[name] for name in nx.dfs_postorder_nodes(uses)]
-
-    def _checked_depth(self, expr: tree.Expr) -> int:
-        depth = limits.depth(expr, self._depths)
-        if depth > limits.DEPTH:
-            message = f"with its lets written out, this nests more than {limits.DEPTH} operations"
-            self.report.error(message, expr.span)
-            self.report.raise_errors()
-        return depth
 
     def _check_place(self, part: tree.Syntax, place: Place) -> None:
         if isinstance(part, tree.Expect | tree.Effect) and place is Place.MECHANISM:

@@ -1,8 +1,10 @@
 """The language's vocabulary: each function's signature and where it is legal, and each setting."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, Flag, auto
+
+from causalrec.syntax import limits
 
 
 class Kind(Enum):
@@ -47,6 +49,8 @@ class Range:
     high: float = math.inf
     whole: bool = False
     fixed: bool = True
+    limit: float = math.inf
+    """Past this, a number makes sense but no machine could hold its model."""
 
     def holds(self, value: float) -> bool:
         return self.low <= value <= self.high and (isinstance(value, int) or not self.whole)
@@ -54,6 +58,7 @@ class Range:
 
 COUNT = Range("a whole number of at least 1", 1, whole=True)
 WHOLE = Range("a whole number of at least 0", 0, whole=True)
+WIDTH = replace(COUNT, limit=limits.WIDTH)
 POSITIVE = Range("a number above 0", math.ulp(0))
 NOT_NEGATIVE = Range("a number of at least 0", 0)
 PROBABILITY = Range("a number from 0 to 1", 0, 1, fixed=False)
@@ -63,13 +68,15 @@ Accepts = Kind | Takes | Range
 
 # A parameter's name says what it accepts. Any other name accepts a value.
 _ACCEPTS: dict[str, Accepts] = {
-    **dict.fromkeys(("dim", "out", "hidden", "experts", "stages", "part", "of", "n", "k"), COUNT),
+    **dict.fromkeys(("stages", "part", "of", "n", "k"), COUNT),
+    **dict.fromkeys(("dim", "out", "hidden"), WIDTH),
     **dict.fromkeys(("probability", "rate", "keep"), PROBABILITY),
     **dict.fromkeys(("rows", "on"), Kind.ROWS),
     **dict.fromkeys(("name", "sep"), Kind.TEXT),
     **dict.fromkeys(("column", "over"), Takes.COLUMN),
     **dict.fromkeys(("lowest", "highest"), Takes.BOUND),
-    "layers": WHOLE,
+    "experts": replace(COUNT, limit=limits.LAYERS),
+    "layers": replace(WHOLE, limit=limits.LAYERS),
     "l2": NOT_NEGATIVE,
     "damping": NOT_NEGATIVE,
     "p": POSITIVE,
@@ -209,7 +216,8 @@ SOLVERS = ("em", "gradient")
 
 # `solver` takes one of SOLVERS, and `negatives` also takes a set of rows.
 SETTINGS: dict[str, Range | None] = {
-    **dict.fromkeys(("dim", "epochs", "steps", "batch_size", "patience", "negatives"), COUNT),
+    **dict.fromkeys(("epochs", "steps", "batch_size", "patience", "negatives"), COUNT),
+    "dim": WIDTH,
     "lr": POSITIVE,
     "l2": NOT_NEGATIVE,
     "feature_l2": NOT_NEGATIVE,

@@ -1,12 +1,15 @@
 """The one namespace that nodes and lets share."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 
 from causalrec.diagnostics import did_you_mean
 from causalrec.resolve.functions import BUILT_INS, MODEL_FUNCTIONS, STATISTICS
 from causalrec.resolve.graph import Node, Role
 from causalrec.resolve.report import Report, first_on
 from causalrec.syntax import tree
+
+_MOST_SUGGESTED = 500
 
 
 def statements(steps: Iterable[tree.Statement]) -> Iterator[tree.Statement]:
@@ -61,7 +64,7 @@ class Names:
         if signature := MODEL_FUNCTIONS.get(name.text):
             return f"{name.text} is a function: {signature.usage}"
         advice = f"declare it: observed {name.text}, or latent {name.text} if it is not in the data"
-        return did_you_mean(name.text, known) or advice
+        return did_you_mean(name.text, islice(known, _MOST_SUGGESTED)) or advice
 
     def need_roles(self, what: str, where: tree.Syntax, *roles: Role) -> None:
         if absent := [role for role in roles if role not in self.roles]:

@@ -3,6 +3,7 @@
 from causalrec.resolve import mechanisms, queries, structure
 from causalrec.resolve.columns import check_columns
 from causalrec.resolve.expressions import Checker
+from causalrec.resolve.extent import check_latent_chains
 from causalrec.resolve.graph import SERVED, Graph
 from causalrec.resolve.names import Names
 from causalrec.resolve.report import Report
@@ -22,6 +23,7 @@ def resolve(program: tree.Program) -> Graph:
 
     checker = Checker(names, report)
     written = mechanisms.resolve_mechanisms(program, dag, checker)
+    check_latent_chains(written, names, report)
     regressions = mechanisms.resolve_regressions(program, checker)
     references = mechanisms.resolve_references(program, checker)
     training = resolve_training(program, checker)

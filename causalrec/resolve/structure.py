@@ -64,6 +64,11 @@ def connect(
     if sum(len(causes) * len(effects) for causes, _, effects in links) > limits.EDGES:
         report.error(f"the graph has more than {limits.EDGES:,} edges, which is the limit", None)
         report.raise_errors()
+    pairs = sum(len(one) * len(other) for one, arrow, other in links if arrow == "<->")
+    if len(names.nodes) + pairs > limits.NODES:
+        message = f"the graph has more than {limits.NODES:,} nodes, which is the limit"
+        report.error(message, None, "each <-> counts as one; a shared latent needs fewer")
+        report.raise_errors()
     edges: dict[tuple[str, str], Edge] = {}
     hidden: dict[str, Node] = {}
     for causes, arrow, effects in links:

@@ -176,7 +176,7 @@ def _is_title(row: list[str]) -> bool:
 
 
 def _filled(column: pa.ChunkedArray) -> np.ndarray:
-    return mask(pc.not_equal(pc.ascii_trim_whitespace(column), ""))
+    return mask(pc.invert(pc.ascii_is_space(column)))  # DuckDB gives an empty cell as null
 
 
 def _row(cells: pa.Table, row: int) -> list[str]:

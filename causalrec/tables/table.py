@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from causalrec.diagnostics import DataError, did_you_mean
-from causalrec.tables.cells import BadCell, folded, plain
+from causalrec.tables.cells import BadCell, first, folded, plain
 from causalrec.tables.numbers import holds_numbers, read_numbers
 from causalrec.tables.texts import canonical_texts, read_texts, written_texts
 from causalrec.tables.times import read_times
@@ -21,6 +21,7 @@ FrameKind = Literal["pandas", "polars", "arrow"]
 Cells = TypeVar("Cells")
 
 _MOST_COLUMNS_LISTED = 30
+_ROWS_HASHED_AT_ONCE = 2**16
 
 
 def row_at_position(position: int) -> str:
@@ -84,9 +85,11 @@ class Table:
 
     def where(self, row: int, column: str) -> str:
         """The place of a cell, with its row as the user would find it in the source."""
-        source_row = row if self.source_rows is None else self.source_rows[row]
         header = next(iter(self._headers_like(column)), column)
-        return f"{self.name}, {self.locate(int(source_row))}, column {header}"
+        return f"{self.name}, {self.row_name(row)}, column {header}"
+
+    def row_name(self, row: int) -> str:
+        return self.locate(row if self.source_rows is None else int(self.source_rows[row]))
 
     def take(self, indices: ArrayLike) -> "Table":
         """The rows at the given positions, or under a boolean mask."""
@@ -95,14 +98,33 @@ class Table:
         source_rows = rows if self.source_rows is None else self.source_rows[rows]
         return replace(self, arrow=self.arrow.take(rows), source_rows=source_rows)
 
+    def distinct(self, column: str) -> tuple["Table", NDArray[np.int32]]:
+        """The column's distinct cells, and each row's place among them. A message about one of
+        those cells names the first row that holds it.
+        """
+        cells = self.column(column)
+        if cells.type != pa.string():  # a text file's cells need no copy
+            cells = pa.chunked_array([plain(cells)])
+        found = pc.dictionary_encode(cells, null_encoding="encode")
+        values = found.chunks[-1].dictionary if found.chunks else plain(cells)
+        codes = pa.chunked_array([each.indices for each in found.chunks], pa.int32()).to_numpy()
+
+        def locate(code: int) -> str:
+            return self.row_name(first(codes == code))
+
+        return Table(self.name, pa.table({self.header(column): values}), self.kind, locate), codes
+
     def fingerprint(self) -> str:
         """A hash of the cells' texts, whatever the file's name, format or order of columns."""
         digest = hashlib.sha256(str(len(self)).encode())
         for header in sorted(self.arrow.column_names, key=lambda name: (folded(name), name)):
             texts = canonical_texts(plain(self.arrow.column(header))).fill_null("")
-            column = pa.LargeListArray.from_arrays([0, len(texts)], texts)
-            digest.update(f"\0{folded(header)}\0".encode())
-            digest.update(pc.binary_join(column, pa.scalar("\0", texts.type))[0].as_buffer())
+            digest.update(f"\0{folded(header)}".encode())
+            for start in range(0, len(texts) or 1, _ROWS_HASHED_AT_ONCE):
+                part = texts.slice(start, _ROWS_HASHED_AT_ONCE)
+                cells = pa.LargeListArray.from_arrays([0, len(part)], part)
+                digest.update(b"\0")
+                digest.update(pc.binary_join(cells, pa.scalar("\0", texts.type))[0].as_buffer())
         return digest.hexdigest()
 
     def like(self, arrow_table: pa.Table) -> Any:

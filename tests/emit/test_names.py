@@ -6,10 +6,14 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import causalrec
 from causalrec import layers
 from causalrec.plan.names import MODULE_ATTRIBUTES
+from causalrec.syntax import show
+from causalrec.syntax.tree import Text
 
 NAMES = """class def lambda None True return import self torch nn layers train forward Tensor Model
 super eval training to type past constant loss Loss LOSS sample weight ﬁt Fit ª a A ℌ H K K
@@ -76,3 +80,65 @@ def test_names_and_texts_change_nothing(seed, plain_scores):
 def test_every_attribute_of_the_base_class_is_reserved():
     public = {name for name in dir(layers.Compiled()) if name[0] != "_" and name.islower()}
     assert public <= MODULE_ATTRIBUTES
+
+
+def skeleton(code):
+    """The module's syntax tree, with every string emptied."""
+    module = ast.parse(code)
+    for node in ast.walk(module):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            node.value, node.kind = "", None
+    return ast.dump(module)
+
+
+WITH_TEXTS = """
+observed C from {column}; observed X from x; outcome Y from y
+C -> X, Y; X -> Y  # {comment}
+Y ~ normal(linear(X) + bias(C) + (C == {label}))
+reference C = {label}
+serve E[Y | do(X)]
+query effect = TE(C -> Y)
+train {{ fit Y weight 1 + (C != {label}) }}
+"""
+PIECES = st.sampled_from([*TEXTS, "\x0c", "\x85", "\x00", "# coding: utf-7", "%s", "a " * 50])
+ANY_TEXT = st.lists(PIECES | st.text(max_size=3), max_size=4).map("".join)
+
+
+def compiled(backend, file_name, column, label):
+    column, label = (f"a{text}z" for text in (column, label))
+    log = pd.DataFrame({column: [label, label, "other"] * 2, "x": range(6), "y": range(6)})
+    written = {"column": show(Text(column)), "label": show(Text(label))}
+    text = WITH_TEXTS.format(comment=written["label"], **written)
+    return causalrec.parse(text, name=file_name).compile(backend=backend, log=log)
+
+
+@pytest.mark.parametrize("backend", ["torch", "pyro"])
+def test_no_text_changes_the_shape_of_the_code(backend):
+    plain = skeleton(compiled(backend, "plain", "c", "first").encode())
+
+    @settings(derandomize=True, deadline=None, max_examples=25)
+    @given(ANY_TEXT, ANY_TEXT, ANY_TEXT)
+    def check(file_name, column, label):
+        assert skeleton(compiled(backend, file_name, column, label).encode()) == plain
+
+    check()
+
+
+@pytest.mark.parametrize("backend", ["torch", "pyro"])
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(st.permutations(sorted({*NAMES, "pyro", "dist", "poutine", "guide", "model", "prior"})))
+def test_no_name_hides_an_import_or_a_method(backend, names):
+    text = GRAPH.format(*names, column="c", label="0")
+    module = ast.parse(causalrec.parse(text).compile(backend=backend))
+    parts = list(ast.walk(module))
+    imported = {each.asname or each.name for each in parts if isinstance(each, ast.alias)}
+    bound = {each.arg for each in parts if isinstance(each, ast.arg)}
+    bound |= {
+        each.id
+        for each in parts
+        if isinstance(getattr(each, "ctx", 0), ast.Store) and isinstance(each, ast.Name)
+    }
+    assert not bound & imported
+    methods = [each.name for each in module.body[-1].body if isinstance(each, ast.FunctionDef)]
+    assert len(set(methods)) == len(methods)
+    compile(module, "model.py", "exec")

@@ -132,7 +132,7 @@ def test_a_served_mechanism_cannot_depend_on_its_batch():
 
 
 def test_a_chain_of_lets_counts_towards_the_depth_limit():
-    lets = "".join(f"let a{n + 1} = a{n} + a{n}\n" for n in range(2000))
+    lets = "".join(f"let a{n + 1} = a{n} + 1\n" for n in range(2000))
     assert "nests more than" in errors(f"{PAIR}let a0 = 1\n{lets}serve a2000")[0]
 
 

@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 from syntax.trees import KEYWORDS, OPERATORS
 
 from causalrec.diagnostics import GraphError, Span
-from causalrec.syntax import limits, parse, parse_expressions, tree
+from causalrec.resolve import resolve
+from causalrec.resources import shipped_graphs
+from causalrec.syntax import limits, parse, parse_expressions, show, tree
+from causalrec.syntax.scanner import scan
 from causalrec.syntax.tree import Binary, Name, Number, Text, Unary
 
 
@@ -101,6 +104,26 @@ def test_any_text_is_parsed_or_explained(text):
             assert isinstance(read(text), tree.Program | tuple)
         except GraphError as refused:
             assert all(error.span and error.message for error in refused.diagnostics)
+
+
+SHIPPED = [path.read_text(encoding="utf-8") for path in shipped_graphs().values()]
+EDITS = st.lists(
+    st.tuples(st.integers(0, 999), st.sampled_from(["", "U", "Y", *PIECES])), max_size=3
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.sampled_from(SHIPPED), EDITS)
+def test_a_graph_with_slips_in_it_is_resolved_or_explained(text, edits):
+    words = [token.text for token in scan(text)]
+    for place, word in edits:
+        words[place % len(words)] = word
+    try:
+        program = parse(" ".join(words))
+        assert parse(show(program)) == program
+        assert resolve(program).queries
+    except GraphError as refused:
+        assert str(refused).startswith("error: ")
 
 
 def test_parsing_imports_no_numerical_library():

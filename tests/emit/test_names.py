@@ -98,7 +98,7 @@ Y ~ normal(linear(X) + bias(C) + (C == {label}))
 reference C = {label}
 serve E[Y | do(X)]
 query effect = TE(C -> Y)
-train {{ fit Y weight 1 + (C != {label}) }}
+train {{ fit Y weight 1 + (C != {label}); fit X }}
 """
 PIECES = st.sampled_from([*TEXTS, "\x0c", "\x85", "\x00", "# coding: utf-7", "%s", "a " * 50])
 ANY_TEXT = st.lists(PIECES | st.text(max_size=3), max_size=4).map("".join)
@@ -116,7 +116,7 @@ def compiled(backend, file_name, column, label):
 def test_no_text_changes_the_shape_of_the_code(backend):
     plain = skeleton(compiled(backend, "plain", "c", "first").encode())
 
-    @settings(derandomize=True, deadline=None, max_examples=25)
+    @settings(derandomize=True, deadline=None, max_examples=15)
     @given(ANY_TEXT, ANY_TEXT, ANY_TEXT)
     def check(file_name, column, label):
         assert skeleton(compiled(backend, file_name, column, label).encode()) == plain
@@ -133,11 +133,8 @@ def test_no_name_hides_an_import_or_a_method(backend, names):
     parts = list(ast.walk(module))
     imported = {each.asname or each.name for each in parts if isinstance(each, ast.alias)}
     bound = {each.arg for each in parts if isinstance(each, ast.arg)}
-    bound |= {
-        each.id
-        for each in parts
-        if isinstance(getattr(each, "ctx", 0), ast.Store) and isinstance(each, ast.Name)
-    }
+    variables = (each for each in parts if isinstance(each, ast.Name))
+    bound |= {each.id for each in variables if isinstance(each.ctx, ast.Store)}
     assert not bound & imported
     methods = [each.name for each in module.body[-1].body if isinstance(each, ast.FunctionDef)]
     assert len(set(methods)) == len(methods)

@@ -62,6 +62,7 @@ def test_just_within_a_limit(text):
 def test_only_the_start_of_a_huge_file_is_read(tmp_path):
     path = tmp_path / "log.csv"
     path.write_text("1,2,3\n" * limits.CHARACTERS)
-    assert len(text := read_source(path)) == limits.CHARACTERS + 1
+    text = read_source(path)
+    assert len(text) == limits.CHARACTERS + 1
     with pytest.raises(GraphError, match="too long for a graph"):
         parse(text)

@@ -16,15 +16,19 @@ FACTORS = GRAPH.format("y", "normal(dot(U, I))")
 
 
 def fit(text, users=50, items=40, trials=1, **settings):
-    rows = np.arange(max(users, 2000))
-    log = pa.table({"u": rows % users, "i": rows // 3 % items, "y": rows % 2})
+    rows = np.arange(max(4 * users, 2000))
+    log = pa.table({"u": rows % users, "i": rows // 7 % items, "y": rows % 7 % 2})
     return causalrec.parse(text).fit(log, trials=trials, progress=False, settings=settings)
 
 
 @pytest.mark.parametrize(
     ("text", "options", "advice"),
     [
-        (FACTORS, {"users": 9000, "dim": 10**7}, "9,001 ids.*lower dim from 10000000"),
+        (
+            FACTORS,
+            {"users": 9000, "dim": 10**7, "batch_size": 256},
+            "9,001 ids.*lower dim from 10000000",
+        ),
         (FACTORS + "; train { dim = tune(2, 9000) }", {"trials": 3}, "dim from 9000"),
         (GRAPH.format("y", "normal(mlp(U, I, hidden=100000))"), {}, "networks.*hidden"),
         (
@@ -32,7 +36,11 @@ def fit(text, users=50, items=40, trials=1, **settings):
             {"negatives": 10**6},
             "lower batch_size from 4,096, or negatives",
         ),
-        (GRAPH.format("logged(U, I)", "normal(ease(U, I))"), {"items": 660}, "660 items.*ease"),
+        (
+            GRAPH.format("logged(U, I)", "normal(ease(U, I))"),
+            {"users": 2000, "items": 660},
+            "660 items.*ease",
+        ),
     ],
     ids=["dim", "tuned dim", "network", "batch", "ease"],
 )

@@ -1,9 +1,11 @@
 """A fitted model: predict, recommend, evaluate and save."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import narwhals as nw
 import numpy as np
@@ -12,7 +14,6 @@ import torch
 
 from causalrec.api.notes import announce
 from causalrec.api.reading import read
-from causalrec.api.simulating import Simulation, simulate, world_like
 from causalrec.diagnostics import Diagnostic, UsageError
 from causalrec.evaluate import Evaluation, Protocol, evaluate, in_standard_order
 from causalrec.evaluate.strengths import StrengthSweep
@@ -27,6 +28,10 @@ from causalrec.serve.results import unseen_ids
 from causalrec.syntax import show
 from causalrec.tables import Table, TableSource
 from causalrec.tables.table import FrameKind
+
+if TYPE_CHECKING:
+    from causalrec.api.plotting import ModelPlots
+    from causalrec.api.simulating import Simulation
 
 _ID_LISTS = list | tuple | range | np.ndarray | pa.Array | pa.ChunkedArray
 MOST_DESKS = 4
@@ -63,6 +68,13 @@ class FittedModel:
     @property
     def notes(self) -> tuple[Diagnostic, ...]:
         return self.fit.notes
+
+    @property
+    def plots(self) -> ModelPlots:
+        """`plots.learning()` and its kin. `plots(test, log=log)` adds those that need rows."""
+        from causalrec.api.plotting import ModelPlots
+
+        return ModelPlots(self.fit)
 
     def predict(
         self,
@@ -170,10 +182,20 @@ class FittedModel:
 
     def simulate(self, rows: int | None = None, *, seed: int = 0, bias: float = 1.0) -> Simulation:
         """A look-alike of the log, with its ids, drawn from the fitted mechanisms."""
+        from causalrec.api.simulating import simulate, world_like
+
         return simulate(world_like(self.fit, rows, seed, bias), self._frames)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         save_fit(self.fit, Path(folder).expanduser(), overwrite=overwrite)
+
+    def export(
+        self, folder: str | os.PathLike[str], *, overwrite: bool = False, query: str = SERVED
+    ) -> dict[str, Any]:
+        """Write the files that serve without this package, and give their manifest."""
+        from causalrec.api.exporting import export_model
+
+        return export_model(self.fit, folder, overwrite, query)
 
     def _desk(self, query: str, strength: float) -> Desk:
         desk = self._desks.get((query, strength))

@@ -36,7 +36,7 @@ def predict(
     _check_output(output, run, rows)
     model = causalrec.load_run(run, device)
     scored = model.predict(table_at(rows, encoding), query, strength=strength, parts=parts)
-    _write(scored, output, as_json)
+    _write(model, scored, output, as_json)
 
 
 def recommend(
@@ -66,7 +66,7 @@ def recommend(
     model = causalrec.load_run(run, device, frames="arrow")
     asking, offered = table_at(users, encoding), table_at(candidates, encoding)
     lists = model.recommend(k, asking, query, strength=strength, candidates=offered, parts=parts)
-    _write(lists, output, as_json)
+    _write(model, lists, output, as_json)
 
 
 def evaluate(
@@ -108,9 +108,9 @@ def _check_output(output: Path, run: Path, *tables: str | None) -> None:
     check_output(output)
 
 
-def _write(table: pa.Table, output: Path, as_json: bool) -> None:
+def _write(model: causalrec.FittedModel, table: pa.Table, output: Path, as_json: bool) -> None:
     from causalrec.tables import write_table
 
-    write_table(table, output)
+    write_table(table, output, ids=[model.fit.encoder.user_column, model.fit.encoder.item_column])
     result = {"output": str(output), "rows": len(table)}
     print_result(as_json, result, f"wrote {len(table):,} rows to {output}")

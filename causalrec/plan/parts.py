@@ -29,6 +29,7 @@ from causalrec.plan.ir import (
 from causalrec.plan.opening import as_sum
 from causalrec.plan.ordering import RISING
 from causalrec.plan.plan import Plan, Served
+from causalrec.schema import Vector
 
 BASE = "base"
 SMOOTH = tuple(each for each in RISING if each != "relu")
@@ -159,7 +160,7 @@ class _Splitter:
 
     def _factor(self, value: Value) -> _Term:
         """`1 - drift` goes by the name of `drift`."""
-        parts = reversed(list(walk(value)))
+        parts = (p for p in reversed(list(walk(value))) if not isinstance(p.type, Vector))
         names = (p for p in parts if isinstance(p, Named) and self._is_given(p))
         return self._whole(next((p for p in names if variables(p) == variables(value)), value))
 

@@ -69,6 +69,7 @@ class Candidates:
     def best(self, requests: Rows, asking: Table | None, k: int) -> Listed:
         """`asking` has a row for each request, unless every known user asks."""
         if not (self.user_column or self.supplied):
+            self._tell_logged(self._logged_among_all(requests))
             return Listed.of(*self.catalogue.best(requests, k))
         lists, logged = [], 0
         for askers, places in self._pairs(len(requests), asking):
@@ -76,10 +77,19 @@ class Candidates:
             is_new = ~self._is_logged(requests, askers, places)
             logged += len(is_new) - int(is_new.sum())
             lists.append(self._ranked(requests, askers[is_new], places[is_new], k))
-        if logged:
-            message = f"{logged:,} of the candidates are left out, as already logged for their user"
-            self._tell(Diagnostic("note", message))
+        self._tell_logged(logged)
         return Listed(*map(torch.cat, zip(*lists, strict=True)))
+
+    def _tell_logged(self, count: int) -> None:
+        if count:
+            pairs = f"{count:,} user-candidate pairs are" if count > 1 else "1 candidate is"
+            self._tell(Diagnostic("note", f"{pairs} left out, as already logged for the user"))
+
+    def _logged_among_all(self, requests: Rows) -> int:
+        seen, users, items = self.catalogue.seen, requests.users, self.catalogue.items.items
+        if seen is None or users is None or items is None:
+            return 0
+        return int(torch.isin(seen.of(users)[1], items).sum())
 
     def _pairs(self, count: int, asking: Table | None) -> Iterator[tuple[Tensor, Tensor]]:
         """Each request with each of its candidates, in batches that keep a request together."""

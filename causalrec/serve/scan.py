@@ -24,6 +24,7 @@ ITEM_PEAK, USER_PEAK, SHIFT = 127, 64, 128
 """Items are stored unsigned, as SHIFT more. Two products, 2 * 255 * 64, fit in 16 bits too."""
 SLACK = 1e-4
 """Covers the rounding of floats, as a share of the product of two lengths."""
+_lowest_bit: Any = trailing_zeros
 
 
 class Packed(NamedTuple):
@@ -138,7 +139,7 @@ def scan(
                         row = waiting[place + member]
                         user = first + row
                         while mask:
-                            item, mask = start + trailing_zeros(mask), mask & mask - 1
+                            item, mask = start + _lowest_bit(mask), mask & mask - 1
                             score = _product(scaled, row, vectors, item)
                             if score > best[user, 0] and not _is_logged(
                                 keys, starts, codes[user], n_items, item_codes[item]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from serve.untrained import PAIRS, USERS, best_by_predict, log, untrained
+from serve.untrained import PAIRS, USERS, best_by_predict, log, shared, untrained
 
 SCORE = "; serve E[score(Y) | U, I]"
 SPLITTING = [
@@ -40,7 +40,7 @@ def check(model, k=5, users=None, pairs=PAIRS, **options):
 
 @pytest.mark.parametrize("graph", SPLITTING + WHOLE)
 def test_recommend_agrees_with_predict(graph):
-    model = untrained(graph)
+    model = shared(graph)
     assert ("def user_vectors" in model.code) == (graph in SPLITTING)
     check(model)
 
@@ -53,7 +53,7 @@ def test_the_compilers_own_model_of_selection_splits():
 
 @pytest.mark.parametrize("graph", ["popularity", "pda"])
 def test_a_weaker_correction_and_a_named_query_split_too(graph):
-    model = untrained(graph)
+    model = shared(graph)
     plan = model.fit.runnable.plan
     assert plan.adjustable.vectors
     check(model, strength=0.4)
@@ -63,7 +63,7 @@ def test_a_weaker_correction_and_a_named_query_split_too(graph):
 
 
 def test_a_context_column_is_on_the_users_side():
-    model = untrained(
+    model = shared(
         "observed P from position; P -> Y; "
         "Y ~ bernoulli(logit=dot(U, I) * bias(P) + bias(P)); serve E[Y | U, I, P]"
     )
@@ -73,4 +73,4 @@ def test_a_context_column_is_on_the_users_side():
 
 
 def test_a_list_longer_than_the_catalogue_has_every_item_that_is_left():
-    check(untrained(SPLITTING[0]), k=10**6)
+    check(shared(SPLITTING[0]), k=10**6)

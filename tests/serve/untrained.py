@@ -1,5 +1,7 @@
 """Models with random weights, on a catalogue large enough for every quick path."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import torch
@@ -21,10 +23,11 @@ def log():
     return pd.DataFrame({"user_id": users, "item_id": items, **drawn})
 
 
-def untrained(graph, **options):
+def untrained(graph, ids=int, **options):
     graph = causalrec.parse(HEAD + graph) if "serve" in graph else causalrec.load(graph)
     settings = {"steps": 1, "dim": 4}
-    model = graph.fit(log(), trials=1, settings=settings, **options)
+    rows = log().astype({"user_id": ids, "item_id": ids})
+    model = graph.fit(rows, trials=1, settings=settings, **options)
     torch.manual_seed(0)
     with torch.no_grad():
         for weight in model.module.parameters():
@@ -38,3 +41,7 @@ def best_by_predict(model, pairs, k, **options):
     scored = model.predict(pairs, **options).merge(logged, how="left")
     unseen = scored[scored.logged.isna()].sort_values(["user_id", "score"], ascending=[True, False])
     return unseen.groupby("user_id").head(k)
+
+
+shared = cache(untrained)
+"""For tests that leave the model as it is."""

@@ -13,7 +13,10 @@ from causalrec.encode.values import NOWHERE, Array, Words
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Bins of equally many values. A value on an edge falls below it, so ties stay together."""
+    """Bins of equally many values. A value on an edge falls below it, so ties stay together.
+
+    Where there are bins enough, each distinct value has its own.
+    """
 
     edges: Array
 
@@ -22,7 +25,8 @@ class Bins:
         ordered = np.sort(values[~np.isnan(values)])
         if not len(ordered):
             return Bins(ordered)
-        count = min(count, len(ordered))
+        if len(distinct := np.unique(ordered)) <= count:
+            return Bins(distinct[:-1])
         edges = np.unique(ordered[(np.arange(1, count) * len(ordered) - 1) // count])
         return Bins(edges[edges < ordered[-1]])
 

@@ -38,7 +38,8 @@ def check_latent_chains(
     latents = {name for name in mechanisms if names.nodes[name].role is Role.LATENT}
     if not latents:
         return
-    exprs = {name: each.expr for name, each in (*names.lets.items(), *mechanisms.items())}
+    exprs = {name: let.expr for name, let in names.lets.items()}
+    exprs |= {name: mechanism.expr for name, mechanism in mechanisms.items()}
     inlined, reads = latents.union(names.lets), nx.DiGraph()
     reads.add_nodes_from(exprs)
     for name, expr in exprs.items():

@@ -36,8 +36,15 @@ def causal_model(
     encoder = Encoder.learn(replace(graph, nodes=single), [tables.log], list(tables.joins))
     measured = [name for name, node in single.items() if node.measured]
     rows = encoder.encode(tables.log, measured, events=True)
-    types = encoder.schema.types
-    frame = pd.DataFrame({name: _column(name, rows[name], types[name]) for name in measured})
+    types, codes = encoder.schema.types, {graph.user: rows.users, graph.item: rows.items}
+    frame = pd.DataFrame(
+        {
+            name: pd.Categorical(np.asarray(codes[name]))
+            if name in codes
+            else _column(name, rows[name], types[name])
+            for name in measured
+        }
+    )
     for name in (*estimand.treatments, estimand.outcome):
         frame[name] = _as_number(name, frame[name], graph.references.get(name))
 
@@ -95,8 +102,7 @@ def _spread_out(dag: nx.DiGraph, parts: Mapping[str, list[Node]]) -> nx.DiGraph:
 
 def _column(name: str, values: Any, kind: InputType) -> Any:
     if isinstance(kind, Category):
-        labels = kind.labels or range(1, kind.size)
-        return pd.Categorical.from_codes(np.asarray(values) - 1, labels)
+        return pd.Categorical.from_codes(np.asarray(values) - 1, kind.labels)
     if isinstance(kind, Number):
         return np.asarray(values, dtype=float)
     message = f"{name} holds many values on each row, and DoWhy takes one"

@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from causalrec.api.fitting import FitOptions, check_backend, check_seed, fit_graph
+from causalrec.api.loading import from_dagitty, from_dot, from_networkx, load, parse  # noqa: F401
 from causalrec.api.notes import announce
-from causalrec.api.report import Answer, Report, query_named
-from causalrec.diagnostics import DataError, Diagnostic, GraphError, UsageError, did_you_mean
+from causalrec.api.report import Answer, Report
+from causalrec.diagnostics import Diagnostic, GraphError, UsageError
 from causalrec.identify import Identification, Verdict, identify
-from causalrec.interop import dagitty, formats, graphviz, incoming, outgoing
+from causalrec.interop import dagitty, graphviz, outgoing
 from causalrec.resolve import resolve, with_columns, with_settings
 from causalrec.resolve.graph import SERVED
-from causalrec.resources import shipped_graphs
 from causalrec.schema import Schema
-from causalrec.syntax import parse as parse_program
-from causalrec.syntax import read_source, tree
+from causalrec.syntax import tree
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -266,7 +265,7 @@ class CausalGraph:
         return found
 
     def _verdict(self, query: str) -> Verdict:
-        place = self.resolved.queries.index(query_named(self.resolved, query))
+        place = self.resolved.queries.index(self.resolved.query(query))
         return identify(self.resolved, confirm=False).verdicts[place]
 
     def _schema(
@@ -302,40 +301,3 @@ class CausalGraph:
         from causalrec.render import fits_a_page
 
         return self.render().decode() if fits_a_page(self.resolved) else None
-
-
-def parse(text: str, name: str = "<graph>") -> CausalGraph:
-    return CausalGraph(parse_program(text, name))
-
-
-def load(graph: str | os.PathLike[str], *, serve: str | None = None) -> CausalGraph:
-    """A file, or the shipped graph of that name where there is no such file.
-
-    The file holds `.cgraph` text, unless its extension says dagitty or DOT.
-    """
-    path, shipped = Path(graph).expanduser(), shipped_graphs()
-    if not path.is_file() and str(graph) in shipped:
-        path, graph = shipped[str(graph)], f"{graph}.cgraph"
-    try:
-        text = read_source(path)
-    except UnicodeDecodeError:
-        raise DataError(f"{graph} is not UTF-8 text", "save it as UTF-8") from None
-    except (FileNotFoundError, IsADirectoryError):
-        hint = did_you_mean(path.stem, shipped) or "`causalrec graphs` lists the shipped ones"
-        raise DataError(f"there is no graph file or shipped graph named {graph}", hint) from None
-    except OSError as error:
-        raise DataError(f"{graph} cannot be read: {error.strerror}") from None
-    return CausalGraph(formats.read(text, str(graph), serve))
-
-
-def from_networkx(graph: nx.DiGraph, *, serve: str | None = None) -> CausalGraph:
-    """`serve` is a query, such as "E[Y | do(X)]". Without it, the graph's own marks give one."""
-    return CausalGraph(incoming.from_networkx(graph, "the networkx graph", serve))
-
-
-def from_dagitty(text: str, *, serve: str | None = None) -> CausalGraph:
-    return CausalGraph(formats.read(text, "graph.dagitty", serve))
-
-
-def from_dot(text: str, *, serve: str | None = None) -> CausalGraph:
-    return CausalGraph(formats.read(text, "graph.dot", serve))

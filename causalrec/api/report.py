@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from causalrec.diagnostics import Diagnostic, UsageError, did_you_mean
+from causalrec.diagnostics import Diagnostic
 from causalrec.identify import Verdict
-from causalrec.resolve.graph import Graph, Query
+from causalrec.resolve.graph import Graph
 from causalrec.syntax import show
 
 
@@ -22,7 +22,7 @@ class Answer(Verdict):
         explanation = textwrap.fill(
             self.explanation, 88, initial_indent="  ", subsequent_indent="  "
         )
-        asked = show(query_named(self.graph, self.name).expr)
+        asked = show(self.graph.query(self.name).expr)
         return "\n".join([f"{self.name}: {asked}", *lines, explanation])
 
     def _repr_html_(self) -> str:
@@ -34,14 +34,6 @@ class Answer(Verdict):
         from causalrec.render.typeset import as_latex
 
         return f"$${as_latex(self.formula)}$$" if self.formula else None
-
-
-def query_named(graph: Graph, name: str) -> Query:
-    queries = {query.name: query for query in graph.queries}
-    if name not in queries:
-        hint = did_you_mean(name, queries) or f"it has {', '.join(queries)}"
-        raise UsageError(f"the graph has no query named {name}", hint)
-    return queries[name]
 
 
 @dataclass(frozen=True, repr=False)

@@ -61,15 +61,16 @@ def _reports(
     joins: list[Table | None],
 ) -> Iterator[tuple[str, Report | CausalrecError]]:
     """One graph's refusal does not stop the others."""
-    from causalrec.api.overrides import share_out
-
     loaded, refused = {}, {}
     for name in names:
         try:
             loaded[name] = causalrec.load(name)
         except (GraphError, DataError) as refusal:
             refused[name] = refusal
-    own = dict(zip(loaded, share_out(list(loaded.values()), columns, settings), strict=True))
+    if loaded:
+        from causalrec.api.overrides import share_out
+
+        own = dict(zip(loaded, share_out(list(loaded.values()), columns, settings), strict=True))
     for name in names:
         if name in refused:
             yield name, refused[name]

@@ -25,7 +25,7 @@ from causalrec.identify.wording import drawn
 Entry = TypeVar("Entry")
 
 WORK = 500_000
-"""Nodes and edges that a search may look at once it has found something: about a second's worth."""
+"""Steps that a search may take once it has found something: a second or two of work."""
 
 
 class Listing(tuple[Entry, ...]):
@@ -135,7 +135,7 @@ def _search(question: Question, steps: nx.DiGraph) -> Iterator[tuple[str, ...] |
     while pending and work < WORK:
         trail = heappop(pending)[-1]
         nodes = trail.nodes()
-        work += len(nodes) + len(steps[trail.last]) if started else 1
+        work += len(nodes) // 16 + len(steps[trail.last]) + 1 if started else 0
         if trail.last in ends:
             started = True
             yield tuple(nodes)
@@ -173,6 +173,6 @@ def adjustment_sets(question: Question, limit: int) -> Listing[tuple[str, ...]]:
             found[listed] = None
             near = connected(dag, treatments, members.union(given), colliders=relevant) - members
             beyond = allowed - near
-            pending.extend((beyond, member) for member in listed)
+            pending.extend((beyond, node) for node in listed if question.outcome not in dag[node])
     complete = not pending and len(found) <= limit
     return Listing(sorted(list(found)[:limit], key=len), complete)

@@ -1,21 +1,26 @@
 """Which format a file's extension names."""
 
+from __future__ import annotations
+
+from importlib import import_module
 from pathlib import PurePath
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from causalrec.diagnostics import UsageError
-from causalrec.interop import dagitty, graphviz
-from causalrec.interop.incoming import from_networkx
-from causalrec.interop.outgoing import to_networkx
-from causalrec.resolve.graph import Graph
 from causalrec.syntax import parse, tree
 
-_FOREIGN = {".dagitty": dagitty, ".dag": dagitty, ".dot": graphviz, ".gv": graphviz}
+if TYPE_CHECKING:
+    from causalrec.resolve.graph import Graph
+
+_FOREIGN = {".dagitty": "dagitty", ".dag": "dagitty", ".dot": "graphviz", ".gv": "graphviz"}
 
 
 def read(text: str, name: str, serve: str | None = None) -> tree.Program:
     """A file with any other extension is `.cgraph` text."""
     if foreign := _foreign(name):
+        from causalrec.interop.incoming import from_networkx
+
         return from_networkx(foreign.read(text.removeprefix("\ufeff"), name), name, serve)
     if serve is not None:
         raise UsageError(f"{name} already says what it serves", "edit its serve line")
@@ -24,6 +29,8 @@ def read(text: str, name: str, serve: str | None = None) -> tree.Program:
 
 def write(graph: Graph, name: str) -> str:
     if foreign := _foreign(name):
+        from causalrec.interop.outgoing import to_networkx
+
         return foreign.write(to_networkx(graph))
     if not name.lower().endswith(".cgraph"):
         hint = f"end it in one of .cgraph, {', '.join(_FOREIGN)}; render draws pictures"
@@ -32,4 +39,5 @@ def write(graph: Graph, name: str) -> str:
 
 
 def _foreign(name: str) -> ModuleType | None:
-    return _FOREIGN.get(PurePath(name).suffix.lower())
+    module = _FOREIGN.get(PurePath(name).suffix.lower())
+    return import_module(f"causalrec.interop.{module}") if module else None

@@ -63,7 +63,7 @@ def _picture(graph: Graph, verdict: Verdict) -> str:
 
 
 def _verdict(graph: Graph, verdict: Verdict) -> str:
-    asked = next(show(query.expr) for query in graph.queries if query.name == verdict.name)
+    asked = show(graph.query(verdict.name).expr)
     facts = {
         "verdict": f"<b>{verdict.kind}</b>. {escape(verdict.explanation)}",
         "formula": verdict.formula and f'<span style="{_MATHS}">{as_html(verdict.formula)}</span>',

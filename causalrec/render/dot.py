@@ -36,7 +36,7 @@ def to_dot(graph: Graph, finding: Verdict | Finding | None = None) -> str:
     effort = {} if fits_a_page(graph) else style.HURRIED
     body = [line for n, marks in enumerate(panels) for line in _panel(graph, dag, marks, n)]
     if isinstance(finding, Verdict):
-        asked = next(show(query.expr) for query in graph.queries if query.name == finding.name)
+        asked = show(graph.query(finding.name).expr)
         title = labels.heading(f"{asked}\n{finding.name}: {finding.kind}", 12)
         body = _cluster("query", title, style.PANEL | {"color": "invis", "margin": "8"}, body)
     lines = [

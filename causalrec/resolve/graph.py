@@ -7,7 +7,7 @@ from functools import cached_property
 
 import networkx as nx
 
-from causalrec.diagnostics import Diagnostic, Source, Span
+from causalrec.diagnostics import Diagnostic, Source, Span, UsageError, did_you_mean
 from causalrec.syntax import tree
 from causalrec.syntax.tree import Expr
 
@@ -177,6 +177,13 @@ class Graph:
         statements = self.program.statements
         kept = (each for each in statements if not isinstance(each, tree.Declaration | tree.Edges))
         return tuple(part for statement in kept for part in tree.walk(statement))
+
+    def query(self, name: str) -> Query:
+        queries = {query.name: query for query in self.queries}
+        if name not in queries:
+            hint = did_you_mean(name, queries) or f"it has {', '.join(queries)}"
+            raise UsageError(f"the graph has no query named {name}", hint)
+        return queries[name]
 
     def parents(self, node: str) -> tuple[str, ...]:
         return tuple(self.dag.predecessors(node))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from causalrec.diagnostics import Diagnostic, GraphError, UsageError, did_you_mean
+from causalrec.diagnostics import Diagnostic, GraphError
 from causalrec.identify import Identification, Kind
 from causalrec.resolve.graph import Graph
 
@@ -27,14 +27,11 @@ class Question:
 
 
 def question_of(graph: Graph, found: Identification, name: str) -> Question:
-    queries = {query.name: query for query in graph.queries}
-    if name not in queries:
-        hint = did_you_mean(name, queries) or f"it has {', '.join(queries)}"
-        raise UsageError(f"the graph has no query named {name}", hint)
+    query = graph.query(name)
     verdict = next(each for each in found.verdicts if each.name == name)
 
     def refusal(message: str, hint: str) -> GraphError:
-        return GraphError([Diagnostic("error", message, queries[name].span, hint)], graph.source)
+        return GraphError([Diagnostic("error", message, query.span, hint)], graph.source)
 
     if verdict.kind is not Kind.BACKDOOR:
         message = f"sensitivity covers backdoor answers, and this verdict is {verdict.kind}"

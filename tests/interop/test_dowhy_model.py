@@ -48,3 +48,12 @@ def test_a_double_arrow_reaches_dowhy_as_a_hidden_cause():
 def test_what_dowhy_would_get_wrong_is_refused(graph, message):
     with pytest.raises((UsageError, DataError), match=message):
         graph().to_dowhy(log(200))
+
+
+def test_a_user_with_joined_features_is_one_category():
+    rows = log(200).assign(user_id=np.arange(200) % 5)
+    users = pd.DataFrame({"user_id": range(5), "city": list("aabbc")})
+    graph = parse(GRAPH + "user U from user_id; U -> X, Y")
+    model = graph.to_dowhy(rows, join=users)
+    assert "U" in model.identify_effect().get_backdoor_variables()
+    assert model._data.U.nunique() == 5

@@ -4,8 +4,7 @@ import networkx as nx
 import pytest
 from typer.testing import CliRunner
 
-from causalrec import DataError, GraphError, load, parse
-from causalrec.api.graph import from_dagitty, from_dot, from_networkx
+from causalrec import DataError, GraphError, from_dagitty, from_dot, from_networkx, load, parse
 from causalrec.cli import app
 from causalrec.resources import shipped_graphs
 from causalrec.syntax import show

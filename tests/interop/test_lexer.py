@@ -1,6 +1,7 @@
 import random
 
 from pygments import token
+from pygments.lexers import get_lexer_for_filename
 
 from causalrec.interop.lexer import CgraphLexer
 from causalrec.resources import shipped_graphs
@@ -39,3 +40,7 @@ def test_a_word_is_a_keyword_only_where_the_parser_takes_it_for_one():
         token.Number: "2",
         token.Comment.Single: "# who",
     }
+
+
+def test_pygments_finds_the_plugin():
+    assert isinstance(get_lexer_for_filename("study.cgraph"), CgraphLexer)

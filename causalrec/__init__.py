@@ -7,7 +7,8 @@ from causalrec.diagnostics import CausalrecError, DataError, GraphError, UsageEr
 
 if TYPE_CHECKING:
     from causalrec.api.comparing import compare
-    from causalrec.api.graph import CausalGraph, from_dagitty, from_dot, from_networkx, load, parse
+    from causalrec.api.graph import CausalGraph
+    from causalrec.api.loading import from_dagitty, from_dot, from_networkx, load, parse
     from causalrec.api.looping import loop
     from causalrec.api.model import FittedModel, load_run
     from causalrec.api.shipped import list_graphs
@@ -17,11 +18,11 @@ if TYPE_CHECKING:
 # Imported on first use, so that parsing needs no torch and a generated model needs no parser.
 _HOMES = {
     "CausalGraph": "api.graph",
-    "load": "api.graph",
-    "parse": "api.graph",
-    "from_dagitty": "api.graph",
-    "from_dot": "api.graph",
-    "from_networkx": "api.graph",
+    "load": "api.loading",
+    "parse": "api.loading",
+    "from_dagitty": "api.loading",
+    "from_dot": "api.loading",
+    "from_networkx": "api.loading",
     "load_ipython_extension": "notebook",
     "FittedModel": "api.model",
     "load_run": "api.model",

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from torch import nn
 
 from causalrec.api.fitting import backend_named, check_fit_options, check_seed
-from causalrec.api.graph import CausalGraph, load, parse
+from causalrec.api.graph import CausalGraph
+from causalrec.api.loading import load, parse
 from causalrec.api.model import check_device, cutoffs
 from causalrec.api.notes import announce
 from causalrec.api.overrides import share_out

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from causalrec.api.fitting import FitOptions, check_backend, check_seed, fit_graph
-from causalrec.api.loading import from_dagitty, from_dot, from_networkx, load, parse  # noqa: F401
 from causalrec.api.notes import announce
 from causalrec.api.report import Answer, Report
 from causalrec.diagnostics import Diagnostic, GraphError, UsageError

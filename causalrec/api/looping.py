@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from causalrec.api.fitting import check_fit_options
-from causalrec.api.graph import CausalGraph, load, parse
+from causalrec.api.graph import CausalGraph
+from causalrec.api.loading import load, parse
 from causalrec.api.notes import announce
 from causalrec.api.overrides import share_out
 from causalrec.api.progress import shown_progress

@@ -1,5 +1,7 @@
 """The command line: a thin shell over the Python interface. Each command imports what it needs."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -39,6 +41,9 @@ for command in (
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, so collecting during them, or at exit, is wasted.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # A terminal that cannot show a name or a formula should not stop the command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -18,6 +18,8 @@ from causalrec.diagnostics import Diagnostic, UsageError
 from causalrec.evaluate import Evaluation, Protocol, evaluate, in_standard_order
 from causalrec.evaluate.strengths import StrengthSweep
 from causalrec.layers import Compiled
+from causalrec.render import cards
+from causalrec.render.highlight import GraphCode, PythonCode
 from causalrec.resolve.graph import SERVED
 from causalrec.runs import load_fit, save_fit
 from causalrec.schema import Owner
@@ -53,12 +55,12 @@ class FittedModel:
 
     @property
     def code(self) -> str:
-        return self.fit.runnable.source
+        return PythonCode(self.fit.runnable.source)
 
     @property
     def graph_text(self) -> str:
         """The graph with every default and tuned value written out."""
-        return show(self.fit.runnable.plan.graph.program)
+        return GraphCode(show(self.fit.runnable.plan.graph.program))
 
     @property
     def record(self) -> dict[str, Any]:
@@ -190,7 +192,7 @@ class FittedModel:
         save_fit(self.fit, Path(folder).expanduser(), overwrite=overwrite)
 
     def export(
-        self, folder: str | os.PathLike[str], *, overwrite: bool = False, query: str = SERVED
+        self, folder: str | os.PathLike[str], query: str = SERVED, *, overwrite: bool = False
     ) -> dict[str, Any]:
         """Write the files that serve without this package, and give their manifest."""
         from causalrec.api.exporting import export_model
@@ -234,6 +236,13 @@ class FittedModel:
                 announce([Diagnostic("warning", message, hint=hint)])
 
     def __repr__(self) -> str:
+        title, facts = self._summary()
+        return "\n".join([title, *(f"  {name:<11}{fact}" for name, fact in facts.items() if fact)])
+
+    def _repr_html_(self) -> str:
+        return cards.fitted(self.fit.runnable.plan.graph, *self._summary(), self.code, self.notes)
+
+    def _summary(self) -> tuple[str, dict[str, object]]:
         record = self.record
         values = ", ".join(f"{name} = {value:g}" for name, value in record["values"].items())
         facts = {
@@ -245,8 +254,7 @@ class FittedModel:
             "chosen": values,
         }
         name = self.fit.runnable.plan.graph.source.name
-        lines = [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]
-        return "\n".join([f"{name}, fitted on {self.fit.encoder.schema.rows:,} rows", *lines])
+        return f"{name}, fitted on {self.fit.encoder.schema.rows:,} rows", facts
 
 
 def load_run(

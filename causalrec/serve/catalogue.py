@@ -10,7 +10,7 @@ from causalrec.layers import Interactions
 from causalrec.plan.ir import Free, Input
 from causalrec.plan.ordering import PRODUCT
 from causalrec.plan.plan import Served
-from causalrec.serve.best import PROBED_ITEMS, InnerProducts, SeenPlaces, best_of
+from causalrec.serve.best import PROBED_ITEMS, SAMPLE, InnerProducts, SeenPlaces, best_of
 from causalrec.serve.running import Runnable, inputs_of
 from causalrec.serve.scoring import CELLS, as_column, score_catalogue, score_rows
 
@@ -39,6 +39,7 @@ class Catalogue:
         self.runnable, self.served, self.items, self.seen = runnable, served, items, seen
         self.splits = served.vectors is not None and len(items) > 2 * PROBED_ITEMS
         self._index: InnerProducts | None = None
+        self._sampled = 0
 
     @torch.no_grad()
     def best(self, requests: Rows, k: int) -> tuple[Tensor, Tensor]:
@@ -58,10 +59,12 @@ class Catalogue:
         assert self.served.vectors and self.items.items is not None
         if not _is_tame(users):
             return None
-        if self._index is None:
+        # The search is scaled to the users that it first met, so many more of them improve it.
+        if 2 * self._sampled <= min(len(users), SAMPLE):
             vectors = self.runnable.matrix(self.served.vectors.items, self.items)
             if _is_tame(vectors):
                 self._index = _search_for(vectors)(vectors, self.items.items, users)
+            self._sampled = len(users)
         return self._index
 
     def paired(self, requests: Rows, asking: Tensor, places: Tensor, inputs: list[str]) -> Rows:

@@ -87,9 +87,9 @@ class _ShapesOnly(TorchFunctionMode):
 def _weights(plan: Plan, parts: Sequence[nn.Module], is_tuned: bool) -> Iterator[Need]:
     by_gradient = any(s.objectives and not (s.em or s.alternation) for s in plan.stages)
     looks_ahead = any(update.lookahead for stage in plan.stages for update in stage.updates)
-    # The model, the weights of its best round, and two passing copies. Then the best trial,
-    # Adam's mean, and a snapshot.
-    copies = 4 + is_tuned + by_gradient + plan.takes_snapshots
+    # The model, the weights of its best round, the solver's state and a passing copy. Then the
+    # best trial and a snapshot.
+    copies = 4 + is_tuned + plan.takes_snapshots
     convolved = {id(t) for c in parts if isinstance(c, GraphConvolution) for t in c.children()}
     tables, rows, networks = 0.0, 0, 0.0
     for part in parts:
@@ -98,12 +98,12 @@ def _weights(plan: Plan, parts: Sequence[nn.Module], is_tuned: bool) -> Iterator
             is_smoothed = id(part) in convolved
             is_whole = looks_ahead or is_smoothed or len(part.weight) <= _lookups(plan)
             # A table that is updated whole also has a gradient, a step and a running average.
-            more = 3 * (by_gradient and is_whole) + 3 * looks_ahead + 2 * is_smoothed
+            more = 3 * (by_gradient and is_whole) + 3 * looks_ahead + 3 * is_smoothed
             tables += size * (copies + more)
             tables += 4 * FLOAT * len(part.weight) * by_gradient
             rows = max(rows, len(part.weight))
         else:
-            networks += size * (copies + 4)
+            networks += size * (copies + 5)
     cure = f"lower dim from {plan.dim}, as with --set dim={max(1, plan.dim // 4)}, or drop rare ids"
     cure += "; --trials 1 keeps fewer copies" * is_tuned
     yield Need(tables, f"embeddings of up to {rows:,} ids each", cure)

@@ -21,7 +21,6 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 import causalrec
-from causalrec.api.diagnosing import diagnose_graph
 from causalrec.api.simulating import world_of
 from causalrec.identify.independences import implied_independences
 from causalrec.simulate import Sizes
@@ -193,11 +192,12 @@ def trials(world: Callable[[int, int], Study], first_seed: int, rows: int) -> It
     for seed in count(first_seed):
         study = world(seed, rows)
         if edge := study.plantable(np.random.default_rng(seed)):
-            true, wrong = (diagnose_graph(study.graph(e), study.log) for e in (None, edge))
+            true, wrong = (study.graph(e).diagnose(study.log) for e in (None, edge))
             named = [(each.cause, each.effect) for each in wrong.missing_edges]
             yield Counter(
                 {
-                    "true graphs with a warning": bool(true.warnings),
+                    "true graphs with any warning": bool(true.warnings),
+                    "true graphs refuted": bool(true.missing_edges),
                     "wrong graphs refuted": bool(named),
                     "the edge named, either way round": edge in named or edge[::-1] in named,
                     "the edge named, in its direction": edge in named,
@@ -207,20 +207,23 @@ def trials(world: Callable[[int, int], Study], first_seed: int, rows: int) -> It
 
 
 def accuracy(world: Callable[[int, int], Study], logs: int, first_seed: int, rows: int) -> Counter:
-    return sum(islice(trials(world, first_seed, rows), logs), Counter())
+    tally = Counter()
+    for trial in islice(trials(world, first_seed, rows), logs):
+        tally.update({name: int(number) for name, number in trial.items()})
+    return tally
 
 
 def speed(seed: int, rows: int = 1_000_000) -> dict[str, float]:
     """CPU seconds on 20 measured nodes with a user and an item, from the file on."""
     seed = next(n for n in count(seed) if "U" in random_shape(np.random.default_rng(n), 20)[0])
     study = generated(seed, rows, size=20)
-    diagnose_graph(study.graph(), study.log[:1000])  # loads the libraries
+    study.graph().diagnose(study.log[:1000])  # loads the libraries
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
         study.log.round(5).to_csv(path, index=False)
         jobs = {
             "pandas.read_csv": lambda: pd.read_csv(path),
-            "diagnose": lambda: diagnose_graph(study.graph(), path),
+            "diagnose": lambda: study.graph().diagnose(path),
         }
         return {name: _seconds(job) for name, job in jobs.items()}
 
@@ -242,7 +245,6 @@ if __name__ == "__main__":
         for world in (simulated, generated):
             print(f"{asked.logs} {world.__name__} logs of {asked.rows:,} rows", flush=True)
             tally = accuracy(world, asked.logs, asked.first_seed, asked.rows)
-            print(f"  true graphs with a warning: {tally.pop('true graphs with a warning', 0)}")
             print(*(f"  {name}: {number}" for name, number in tally.items()), sep="\n")
     if asked.only != "accuracy":
         seconds = speed(asked.first_seed)

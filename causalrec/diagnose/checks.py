@@ -11,7 +11,7 @@ from causalrec.diagnose.overlap import check_overlap, check_propensities, compar
 from causalrec.diagnose.positions import check_position
 from causalrec.diagnose.remarks import Figure, Remark
 from causalrec.diagnose.result import Diagnosis
-from causalrec.diagnose.sample import MOST_ROWS, Sample, Sampler
+from causalrec.diagnose.sample import MOST_ROWS, Sample, Sampler, generator
 from causalrec.diagnose.statements import Outcome, Result, put_to_test
 from causalrec.diagnose.traffic import check_assignment, check_even
 from causalrec.diagnostics import Diagnostic
@@ -41,7 +41,7 @@ def examine(
 
     remarks: list[Remark] = [warning_for(graph, edge) for edge in edges]
     for asked in comparisons(graph, found):
-        remarks += check_overlap(sampler.around(asked.controls), asked)
+        remarks += check_overlap(sampler.around((), asked.controls), asked)
     remarks += _row_checks(logged)
     traffic = None
     if random is not None:
@@ -68,25 +68,38 @@ def quick_warnings(
     seed: int,
 ) -> tuple[Diagnostic, ...]:
     """Overlap, weights, positions and the evenness of random traffic, on a sample of the rows."""
+    try:
+        return _diagnostics(_quick_remarks(graph, found, encoder, log, random, seed))
+    except Exception as error:  # advice must never cost the caller a fitted model
+        return (Diagnostic("note", f"the log was not checked: {error!r}", hint="run `diagnose`"),)
+
+
+def _quick_remarks(
+    graph: Graph,
+    found: Identification,
+    encoder: Encoder,
+    log: Table,
+    random: Table | None,
+    seed: int,
+) -> Iterator[Remark]:
     schema, asked = encoder.schema, comparisons(graph, found)
 
     def sampled(table: Table, inputs: Iterable[str]) -> Sample:
         size = max(FEWEST_QUICK_ROWS, min(len(table) // 10, MOST_ROWS))
         if len(table) > size:
-            rows = np.random.default_rng(seed).choice(len(table), size, replace=False)
+            rows = generator(seed, "sample").choice(len(table), size, replace=False)
             table = table.take(np.sort(rows))
         return Sample(graph, schema, encoder.encode(table, (), optional=inputs))
 
     weights = {propensity_input(graph.selection or "")}.intersection(schema.types)
     compared = {node for each in asked for node in (each.treatment, *each.controls)}
-    remarks: list[Remark] = []
     if needed := {*weights, *compared, *positions(graph, schema)}:
         logged = sampled(log, needed)
-        remarks += [found for each in asked for found in check_overlap(logged, each)]
-        remarks += _row_checks(logged)
+        for each in asked:
+            yield from check_overlap(logged, each)
+        yield from _row_checks(logged)
     if random is not None and graph.item:
-        remarks += check_even(sampled(random, weights))
-    return _diagnostics(remarks)
+        yield from check_even(sampled(random, weights))
 
 
 def _row_checks(log: Sample) -> Iterator[Remark]:

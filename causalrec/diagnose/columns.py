@@ -118,8 +118,3 @@ def crossed(columns: list[Array], rows: int) -> Array:
     for column in columns:
         codes = dense(codes * (column.max(initial=0) + 1) + column)
     return codes
-
-
-def places_within(groups: Array) -> Array:
-    """0 for the first row of each group, 1 for the second, and so on. `groups` is sorted."""
-    return np.arange(len(groups)) - np.searchsorted(groups, groups)

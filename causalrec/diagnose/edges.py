@@ -73,17 +73,20 @@ def warning_for(graph: Graph, edge: MissingEdge) -> Diagnostic:
     message = f"the edge {edge} is probably missing: {evidence}, which the graph rules out"
     if others:
         message += f"; it would explain {len(others)} more of the refuted independences"
-    alternatives = [f"`{edge.cause} <-> {edge.effect}` for a hidden common cause"]
+    ways = [Edge(edge.cause, edge.effect)]
+    alternatives = f"`{edge.cause} <-> {edge.effect}` for a hidden common cause"
     if not nx.has_path(graph.dag, edge.cause, edge.effect):
-        alternatives.insert(0, f"`{edge.effect} -> {edge.cause}` if it runs the other way")
-    hint = f"add the line `{edge}`; or {', or '.join(alternatives)}{_consequence(graph, edge)}"
+        ways.append(Edge(edge.effect, edge.cause))
+        alternatives = f"`{edge.effect} -> {edge.cause}` if it runs that way, or {alternatives}"
+    hint = f"add the line `{edge}`; or {alternatives}. {_consequence(graph, ways)}"
     return Diagnostic("warning", message, graph.nodes[edge.effect].span, hint)
 
 
-def _consequence(graph: Graph, edge: MissingEdge) -> str:
-    mended = replace(graph, edges=(*graph.edges, Edge(edge.cause, edge.effect)))
-    before, after = (identify(each, confirm=False).verdicts[0] for each in (graph, mended))
-    if (before.kind, before.formula) == (after.kind, after.formula):
-        return ". The edge does not change the served query's formula"
-    formula = f": {after.formula}" if after.formula else ""
-    return f". With the edge, the served query's verdict is {after.kind}{formula}"
+def _consequence(graph: Graph, ways: Sequence[Edge]) -> str:
+    before = identify(graph, confirm=False).verdicts[0]
+    for way in ways:
+        after = identify(replace(graph, edges=(*graph.edges, way)), confirm=False).verdicts[0]
+        if (before.kind, before.formula) != (after.kind, after.formula):
+            verdict = f"{after.kind}: {after.formula}" if after.formula else after.kind
+            return f"With {way.cause} -> {way.effect}, the served query is {verdict}"
+    return "The edge does not change the served query's formula"

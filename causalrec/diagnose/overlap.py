@@ -9,7 +9,7 @@ from causalrec.diagnose.columns import Array, Column
 from causalrec.diagnose.nodes import is_pooled, owner_of, positions
 from causalrec.diagnose.regression import predicted
 from causalrec.diagnose.remarks import Figure, Remark
-from causalrec.diagnose.sample import Sample
+from causalrec.diagnose.sample import Sample, generator
 from causalrec.diagnostics import Diagnostic
 from causalrec.identify import Identification
 from causalrec.identify.paths import in_order
@@ -63,7 +63,7 @@ def check_overlap(sample: Sample, asked: Comparison) -> Iterator[Remark]:
     if treatment in positions(graph, schema) or sample.ids(treatment) is not None:
         return
     known = sample.known([treatment])
-    learn = known & (np.random.default_rng(0).random(len(sample)) < 0.5)
+    learn = known & (generator(0, "halves").random(len(sample)) < 0.5)
     if min(learn.sum(), (known & ~learn).sum()) >= BINS * FEWEST_EXPECTED:
         for column in sample.narrow(treatment):
             check = _check_doses if column.is_continuous else _check_values

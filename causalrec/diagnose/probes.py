@@ -22,13 +22,18 @@ NOTHING_LEFT = 1e-3
 FEWEST_ROWS = 50
 MOST_PRODUCTS = 24
 EMBEDDING = 3
+SURE = 4
+"""Standard errors."""
 
 
 @dataclass(frozen=True)
 class Probe:
-    """`size` is a partial correlation, less what chance adds. `rows` are those that bear on it."""
+    """`size` is a partial correlation, less what chance adds, and `reach` is about the least that
+    would have shown. `rows` are those that bear on it.
+    """
 
     size: float
+    reach: float
     p_value: float
     rows: int
     is_by_id: bool = False
@@ -88,14 +93,15 @@ def _strongest(
 
     def p_value(variance: float) -> float:
         below = chndtr(sizes[best] ** 2 / variance, width, tolerances[best] ** 2 / variance)
-        return min(1.0, len(responses) * max(0.0, 1 - below))
+        return min(1.0, len(responses) * max(0.0, 1 - float(below)))
 
     variance = 1 / controls.free_rows
-    if p_value(variance) < 1 and sizes[best]:
+    if sizes[best]:
         fitted = loadings[:, best] @ whiten @ block / sizes[best]
         variance *= _design_effect(fitted, responses[best], clusters)
     size = np.sqrt(max(0, sizes[best] ** 2 - width / controls.free_rows))
-    return Probe(float(size), p_value(variance), controls.free_rows)
+    reach = tolerances.min() + SURE * np.sqrt(variance)
+    return Probe(float(size), float(reach), p_value(variance), controls.free_rows)
 
 
 def _design_effect(first: Array, second: Array, clusters: Sequence[Array]) -> float:
@@ -128,7 +134,7 @@ def by_id(column: Column, responses: Responses, controls: Controls) -> Iterator[
     if repeats < FEWEST_ROWS or not len(responses.curves):
         return
     weights = np.divide(1, weights, out=np.zeros_like(weights), where=weights > 1)
-    sizes, p_values = [], []
+    sizes, reaches, p_values = [], [], []
     for curve, odds in zip(responses.curves, responses.odds, strict=True):
         found = float(np.square(np.bincount(codes, curve)) @ weights)
         parts = np.bincount(codes, curve**2 * say * in_cell / (in_cell - 1)) * weights
@@ -136,11 +142,14 @@ def by_id(column: Column, responses: Responses, controls: Controls) -> Iterator[
             continue
         freedom = by_chance**2 / (parts @ parts) / 2
         tolerated = (2 * NEGLIGIBLE) ** 2 + MISSED * odds
-        sizes.append(np.sqrt(max(0, found - by_chance) * controls.free_rows / repeats))
+        excesses = max(0, found - by_chance), tolerated + SURE * by_chance * np.sqrt(2 / freedom)
+        size, reach = np.sqrt(np.multiply(excesses, controls.free_rows / repeats)).clip(max=1)
+        sizes.append(float(size))
+        reaches.append(float(reach))
         p_values.append(chdtrc(freedom, freedom * found / (by_chance + tolerated)))
     if sizes:
         p_value = min(1.0, len(sizes) * float(min(p_values)))
-        yield Probe(min(1.0, float(max(sizes))), p_value, repeats, is_by_id=True)
+        yield Probe(max(sizes), min(reaches), p_value, repeats, is_by_id=True)
 
 
 def embedded(effect: Column, cause: Column, learn: Array) -> Array:

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from causalrec.diagnose.columns import CONTROL_KNOTS, Array, Column, centred, crossed, places_within
+from causalrec.diagnose.columns import CONTROL_KNOTS, Array, Column, centred, crossed
 
 MOST_CURVES = 120
 ROWS_PER_CURVE = 10
@@ -70,7 +70,7 @@ class Controls:
         rows, strata = rows[order], strata[order]
         sizes = np.bincount(strata)[strata]
         self.rows, strata, sizes = (each[sizes > 1] for each in (rows, strata, sizes))
-        places = places_within(strata)
+        places = np.arange(len(strata)) - np.searchsorted(strata, strata)
         starts = places == 0
         if numbers:
             starts |= (places % CELL_ROWS == 0) & (sizes - places > 1)

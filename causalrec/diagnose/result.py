@@ -75,10 +75,10 @@ class Diagnosis:
         results = sorted(self.independences, key=lambda r: (_ORDER.index(r.outcome), -r.evidence))
         tests = [_cells(each) for each in results[:MOST_SHOWN]]
         if hidden := len(results) - len(tests):
-            tests.append((f"and {hidden:,} more", "", "", "", ""))
+            tests.append((f"and {hidden:,} more", *[""] * 5))
         figures = [(each.kind.replace("_", " "), each.text) for each in self.figures]
         grids: list[Grid] = [
-            [("Independence", "Effect", "p", "Rows", "Result"), *tests],
+            [("Independence", "Effect", "Detectable", "p", "Rows", "Result"), *tests],
             [("Measure", "Finding"), *figures],
         ]
         return [grid for grid in grids if len(grid) > 1]
@@ -88,7 +88,7 @@ def _cells(result: Result) -> tuple[str, ...]:
     p_value = result.p_value
     return (
         str(result.statement),
-        "" if result.effect_size is None else f"{result.effect_size:.2f}",
+        *("" if size is None else f"{size:.2f}" for size in (result.effect_size, result.reach)),
         "" if p_value is None else "<0.001" if p_value < 0.001 else f"{p_value:.3f}",
         f"{result.rows:,}" if result.rows else "",
         f"{result.outcome}: {result.reason}" if result.reason else result.outcome,

@@ -1,6 +1,6 @@
 """An encoded table, and the samples of its rows that the checks read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,13 +8,11 @@ import torch
 
 from causalrec.diagnose.columns import (
     CAUSE_KNOTS,
-    FEW_LEVELS,
     Array,
     Column,
     centred,
     columns_of,
-    crossed,
-    places_within,
+    dense,
 )
 from causalrec.diagnose.nodes import is_history
 from causalrec.diagnose.regression import predicted
@@ -22,9 +20,14 @@ from causalrec.encode import Rows
 from causalrec.resolve.graph import Graph
 from causalrec.schema import Category, Schema
 
-MOST_ROWS = 30_000
+MOST_ROWS = 20_000
 MOST_COLUMNS = 8
 ROWS_PER_GROUP = 50
+
+
+def generator(seed: int, purpose: str) -> np.random.Generator:
+    """A stream of its own, since the log itself may have been drawn with this very seed."""
+    return np.random.default_rng([seed, *purpose.encode()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,7 @@ class Sample:
     schema: Schema
     rows: Rows
     _columns: dict[str, list[Column]] = field(default_factory=dict)
+    _causes: dict[str, Array] = field(default_factory=dict)
     _responses: dict[tuple[str, tuple[str, ...]], tuple[Array, Array]] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -59,7 +63,10 @@ class Sample:
         return [each for each in self.columns(node) if not each.is_wide][:MOST_COLUMNS]
 
     def as_cause(self, node: str) -> Array:
-        return np.vstack([each.curves(CAUSE_KNOTS) for each in self.narrow(node)])
+        if node not in self._causes:
+            curves = [each.curves(CAUSE_KNOTS) for each in self.narrow(node)]
+            self._causes[node] = np.vstack(curves)
+        return self._causes[node]
 
     def as_effect(self, node: str, causes: tuple[str, ...]) -> tuple[Array, Array]:
         """What its known causes leave of the node's level and spread, and the variance before."""
@@ -102,30 +109,39 @@ class Sampler:
     seed: int
     _drawn: dict[tuple[str, ...], Sample] = field(default_factory=dict)
 
-    def around(self, nodes: Iterable[str] = ()) -> Sample:
-        """Rows that repeat the ids among these nodes. A plain sample of a large log would not."""
+    def around(self, fixed: Sequence[str], compared: Sequence[str] = ()) -> Sample:
+        """Rows that repeat the ids among these nodes, as a plain sample of a long log would not."""
         if len(self.whole) <= MOST_ROWS:
             return self.whole
-        wide = tuple(sorted(node for node in nodes if self._codes(node) is not None))
+        wide = self._sparse(fixed) or self._sparse(compared[:1]) or self._sparse(compared[1:])
         if wide not in self._drawn:
             self._drawn[wide] = self.whole.take(np.sort(self._draw(wide)))
         return self._drawn[wide]
 
     def _draw(self, wide: tuple[str, ...]) -> Array:
-        chance, size = np.random.default_rng(self.seed), len(self.whole)
+        chance, size = generator(self.seed, "sample"), len(self.whole)
         if not wide:
             return chance.choice(size, MOST_ROWS, replace=False)
-        groups = crossed([codes for node in wide if (codes := self._codes(node)) is not None], size)
+        groups = np.ravel_multi_index(list(map(self._codes, wide)), list(map(self._size, wide)))
+        groups = dense(groups) if len(wide) > 1 else groups
         counts = np.bincount(groups)
-        rows = chance.permutation(size)
-        rows = rows[counts[groups[rows]] > 1]
-        shuffled = chance.permutation(len(counts))[groups[rows]]
-        order = np.argsort(shuffled, kind="stable")
-        most = max(ROWS_PER_GROUP, MOST_ROWS // len(counts))
-        return rows[order][places_within(shuffled[order]) < most][:MOST_ROWS]
+        repeated = chance.permutation(np.flatnonzero(counts > 1))
+        quotas = counts[repeated].clip(max=max(ROWS_PER_GROUP, MOST_ROWS // max(1, len(repeated))))
+        chances = np.zeros(len(counts))
+        chances[repeated] = (quotas.cumsum() <= MOST_ROWS) * quotas / counts[repeated]
+        return np.flatnonzero(chance.random(size) < chances[groups])
 
-    def _codes(self, node: str) -> Array | None:
-        kind = self.whole.schema.types[node]
-        if isinstance(kind, Category) and kind.size > FEW_LEVELS + 1:
-            return np.asarray(self.whole.rows[node])
-        return self.whole.ids(node)
+    def _sparse(self, nodes: Sequence[str]) -> tuple[str, ...]:
+        """The two widest, if a plain sample would hold few rows of each of their values."""
+        widest = sorted(nodes, key=lambda node: -self._size(node))[:2]
+        return tuple(node for node in widest if self._size(node) > MOST_ROWS / ROWS_PER_GROUP)
+
+    def _size(self, node: str) -> int:
+        schema, graph = self.whole.schema, self.whole.graph
+        if self.whole.ids(node) is not None:
+            return 1 + (schema.users if node == graph.user else schema.items)
+        return kind.size if isinstance(kind := schema.types[node], Category) else 1
+
+    def _codes(self, node: str) -> Array:
+        ids = self.whole.ids(node)
+        return np.asarray(self.whole.rows[node]) if ids is None else ids

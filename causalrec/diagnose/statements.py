@@ -19,7 +19,8 @@ from causalrec.resolve.graph import Graph
 
 LEVEL = 0.01
 """The chance of refuting any statement of a true graph, at most."""
-ROWS_TO_PASS = 200
+WORST_REACH = 0.4
+"""A statement is not passed by a test that would miss a partial correlation this large."""
 FEWEST_OWNERS = 50
 MOST_NUMBERS = 12
 ID_DISCOUNT = 0.85
@@ -37,7 +38,8 @@ class Outcome(StrEnum):
 class Result:
     """`p_value` is corrected for all the tests. `cause` is the node that better predicts the other.
 
-    `reason` says why a statement is untested, or why one is refuted without a test.
+    `reach` is about the least effect size that would have shown. `reason` says why a statement is
+    untested, or why one is refuted without a test.
     """
 
     statement: Independence
@@ -48,6 +50,7 @@ class Result:
     reason: str | None = None
     cause: str | None = None
     evidence: float = 0.0
+    reach: float | None = None
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -56,6 +59,7 @@ class Result:
             "given": list(self.statement.given),
             "result": self.outcome.value,
             "effect_size": self.effect_size,
+            "detectable": self.reach,
             "p_value": self.p_value,
             "rows": self.rows,
             "reason": self.reason,
@@ -71,7 +75,7 @@ def put_to_test(
     """
     graph = sampler.whole.graph
     tester = _Tester(graph if causes else replace(graph, edges=()), sampler)
-    found = {each: tester.result(each) for each in sorted(statements, key=lambda s: s.given)}
+    found = {each: tester.result(each) for each in sorted(statements, key=tester.sharing)}
     tested = sorted(
         ((each.p_value, each) for each in found.values() if each.p_value is not None),
         key=lambda pair: pair[0],
@@ -81,8 +85,10 @@ def put_to_test(
         corrected = min(1.0, max(corrected, p_value * (len(tested) - place)))
         if corrected < LEVEL:
             result = replace(result, outcome=Outcome.REFUTED)
-        elif result.rows < ROWS_TO_PASS:
-            found[result.statement] = _untested(result.statement, _too_few(result.statement))
+        elif (result.reach or 0) > WORST_REACH:
+            found[result.statement] = _untested(
+                result.statement, "even a strong tie would not show"
+            )
             continue
         found[result.statement] = replace(result, p_value=corrected)
     return tuple(found[each] for each in statements)
@@ -97,7 +103,7 @@ class _Tester:
         if settled := self._by_construction(statement):
             return settled
         pair, given = (statement.left, statement.right), self._held_fixed(statement)
-        sample = self.sampler.around(given or pair[:1])
+        sample = self.sampler.around(given, pair)
         if sum(each.is_continuous for each in sample.columns(*given)) > MOST_NUMBERS:
             return _untested(statement, "there are too many columns to hold fixed")
         if self._has_few_owners(statement, sample):
@@ -117,9 +123,16 @@ class _Tester:
         telling = (each for each in probes if each[1].p_value <= max(lowest, LEVEL / 100))
         cause, best = max(telling, key=lambda each: weight(*each))
         p_value, evidence = min(1.0, lowest * len(probes)), weight(cause, best)
+        reach = min(probe.reach for _, probe in probes)
         return Result(
-            statement, Outcome.HOLDS, best.size, p_value, best.rows, None, cause, evidence
+            statement, Outcome.HOLDS, best.size, p_value, best.rows, None, cause, evidence, reach
         )
+
+    def sharing(self, statement: Independence) -> tuple[object, ...]:
+        """Statements with one key use the same controls, which are kept from one to the next."""
+        pair = (statement.left, statement.right)
+        sample = self.sampler.around(self._held_fixed(statement), pair)
+        return statement.given, id(sample), _gapped(sample, pair)
 
     def _by_construction(self, statement: Independence) -> Result | None:
         """The result where the way that the columns are made leaves the data no say."""
@@ -148,7 +161,7 @@ class _Tester:
         return any(len(each.counts) < FEWEST_OWNERS for each in sample.columns(*owners))
 
     def _controls(self, sample: Sample, given: tuple[str, ...], pair: tuple[str, str]) -> Controls:
-        gapped = tuple(node for node in pair if not sample.known([node]).all())
+        gapped = _gapped(sample, pair)
         if self._last is None or self._last[0] != (sample, given, gapped):
             # Matching on an id's own number would only ever compare that id with itself.
             owned = (node for node in given if self._owner(node) not in (None, *given))
@@ -201,6 +214,10 @@ class _Tester:
             if is_pooled(node) and (owner := self._owner(name)):
                 built.add_edge(owner, name)
         return built
+
+
+def _gapped(sample: Sample, nodes: Sequence[str]) -> tuple[str, ...]:
+    return tuple(node for node in nodes if not sample.known([node]).all())
 
 
 def _wide(sample: Sample, node: str) -> list[Column]:

@@ -3,6 +3,7 @@ import pickle
 import re
 
 import pytest
+from api.logs import fitted
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
@@ -79,6 +80,14 @@ def test_code_is_highlighted_and_still_text(shell):
     assert words(output["text/html"]) == output["text/plain"] == code
     assert re.search('<span style="[^"]*">class</span>', output["text/html"])
     assert isinstance(code, str) and pickle.loads(pickle.dumps(code)) == code
+
+
+def test_a_fitted_model_shows_its_record_graph_and_code(shell):
+    model = fitted()
+    page = shown(shell, model)["text/html"]
+    assert "<svg" in page and model.record["estimator"] in words(page)
+    assert model.code in words(page) and model.graph_text in words(page)
+    assert "text/html" in shown(shell, model.code)
 
 
 def test_a_users_text_stays_text(shell):

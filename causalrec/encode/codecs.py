@@ -123,8 +123,11 @@ def _learn_numbers(samples: Sequence[Sample]) -> NumberCodec:
     values = values.astype(np.float32)
     if values.ndim == 1:
         # Summing over sorted distinct values also keeps rounding independent of row order.
-        distinct = np.unique(values)
-        values, events = distinct, np.bincount(np.searchsorted(distinct, values), events)
+        if (events == 1).all():
+            values, events = np.unique(values, return_counts=True)
+        else:
+            values, places = np.unique(values, return_inverse=True)
+            events = np.bincount(places, events)
     mean = np.average(values, axis=0, weights=events)
     std = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=events))
     std = np.where(std > 1e-7 * np.abs(mean), std, 1.0)

@@ -1,5 +1,6 @@
 """Numbers, from typed columns or from text as people and spreadsheets write it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,7 @@ class _Notation:
         return floats(pc.replace_substring(texts, self.decimal, "."))
 
 
+_GLANCE = 1000
 _SPACES = " \u00a0\u202f'’"
 _UNIT = r"(\pZ?[\p{Sc}%]\pZ?)?"
 _POINT = _Notation(decimal=".", thousands="," + _SPACES)
@@ -48,6 +50,9 @@ def holds_numbers(cells: pa.Array) -> bool:
     """Whether most filled cells are numbers, and none is a zero-padded code such as `007`."""
     if not is_text(cells):
         return _is_number_type(cells.type)
+    if _is_plain(cells[:_GLANCE]) and _is_plain(cells):
+        padded = pc.and_not(pc.starts_with(cells, "0"), pc.starts_with(cells, "0."))
+        return not matches(pc.unique(cells.filter(padded)), r"0\d+").any()
     distinct = pc.value_counts(cells)
     texts, counts = _tidied(distinct.field("values")), distinct.field("counts").to_numpy()
     if matches(texts, r"0\d+").any():
@@ -69,6 +74,13 @@ def read_numbers(cells: pa.Array) -> NDArray[np.float64]:
         row = first(np.isinf(values))
         raise BadCell(row, f"{quoted(cells, row)} is not a finite number")
     return values
+
+
+def _is_plain(cells: pa.Array) -> bool:
+    """Whether Arrow reads every filled cell as a finite number, which is far quicker to ask."""
+    with suppress(pa.ArrowInvalid):
+        return bool(np.isfinite(floats(cells)).sum() == len(cells) - cells.null_count > 0)
+    return False
 
 
 def _is_number_type(kind: pa.DataType) -> bool:

@@ -13,7 +13,7 @@ from torch import nn
 
 from causalrec.diagnostics import DataError, Source
 from causalrec.emit import emit_pyro
-from causalrec.encode import Encoder
+from causalrec.encode import Encoder, archive
 from causalrec.layers import Interactions
 from causalrec.layers.posterior import Posterior
 from causalrec.plan import build_plan
@@ -30,6 +30,8 @@ MANIFEST, GRAPH, WEIGHTS, LOG = (
     "log.safetensors",
 )
 READABLE_COPY, POSTERIOR = "model.py", "posterior.safetensors"
+ENCODER = (archive.OUTLINE, archive.NUMBERS, archive.CELLS)
+RECORDED = {"backend", "seed", "data", "estimator", "values", "rounds", "kept_rounds"}
 _RESTORE = "restore the folder, or fit again"
 
 
@@ -71,7 +73,8 @@ def load_fit(
             Posterior.from_flattened(load_file(folder / POSTERIOR, device))
         )
     log, schema = load_file(folder / LOG, device), encoder.schema
-    seen = Interactions(log["seen"], schema.users + 1, schema.items + 1) if "seen" in log else None
+    sizes = schema.users + 1, schema.items + 1
+    seen = Interactions(log["seen"], *sizes, log.get("repeats")) if "seen" in log else None
     return Fit(runnable, encoder, seen, log.get("item_counts"), manifest["fit"])
 
 
@@ -86,6 +89,8 @@ def _write(fit: Fit, folder: Path) -> None:
     weights = fit.runnable.model.state_dict()
     save_file({name: value.cpu().contiguous() for name, value in weights.items()}, folder / WEIGHTS)
     log = {"seen": fit.seen.keys if fit.seen is not None else None, "item_counts": fit.item_counts}
+    if fit.seen is not None and (fit.seen.counts > 1).any():
+        log["repeats"] = fit.seen.counts
     save_file({name: value.cpu() for name, value in log.items() if value is not None}, folder / LOG)
     if posterior := fit.runnable.model.posterior:
         save_file(posterior.flattened(), folder / POSTERIOR)
@@ -115,9 +120,11 @@ def _manifest(folder: Path) -> dict[str, Any]:
                 f"{folder} has format {manifest['format']}, and this version reads up to {FORMAT}",
                 "upgrade causalrec",
             )
-        digests = dict.fromkeys((GRAPH, WEIGHTS, LOG)) | manifest["files"]
+        digests = dict.fromkeys((GRAPH, WEIGHTS, LOG, *ENCODER)) | manifest["files"]
+        if not manifest["fit"].keys() >= RECORDED or any(Path(n).name != n for n in digests):
+            raise ValueError
         manifest |= {"graph": str(manifest["graph"]), "fit": dict(manifest["fit"])}
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise DataError(f"{folder / MANIFEST} is damaged", _RESTORE) from None
     for name, digest in digests.items():
         if not (folder / name).is_file() or _digest(folder / name) != digest:

@@ -19,24 +19,23 @@ from causalrec.serve import Runnable
 
 @dataclass
 class Carried:
-    """By table, `trained` marks the rows that training has set and `added` those of new codes,
-    which start as an unseen one. `lost` names the layers that did not come over whole.
+    """By table, `trained` marks the rows that training has set. A new code starts as an unseen
+    one. `lost` names the layers that did not come over whole.
     """
 
     weights: dict[str, Tensor] = field(default_factory=dict)
     trained: dict[str, Tensor] = field(default_factory=dict)
-    added: dict[str, Tensor] = field(default_factory=dict)
     lost: set[str] = field(default_factory=set)
 
 
 def carry(source: Runnable, earlier: Encoder, target: Runnable, later: Encoder) -> Carried:
-    """What a layer merely observed in the rows is left behind, to be observed again."""
+    """What a layer observed in rows whose codes have moved is left behind, to be observed again."""
     vocabularies, carried = _Vocabularies(target, earlier, later), Carried()
     theirs = source.model.state_dict()
     for name, own in target.model.state_dict().items():
         path, layer = name.rpartition(".")[0], name.partition(".")[0]
         module, value = target.model.get_submodule(path), theirs.get(name)
-        if isinstance(module, Stored | Statistic):
+        if isinstance(module, Stored) or vocabularies.regroups(path):
             continue
         if value is not None and isinstance(module, Embedding):
             fields = vocabularies.of_table(path)
@@ -58,7 +57,6 @@ def _carry_table(carried: Carried, path: str, table: Tensor, fields: Sequence[Ma
     places = [each.sources + at for each, at in zip(fields, accumulate([0, *sizes]), strict=False)]
     sources = torch.from_numpy(np.concatenate(places)).to(table.device)
     added = torch.from_numpy(np.concatenate([each.added for each in fields])).to(table.device)
-    carried.added[path] = added
     carried.trained[path] = torch.cat(list(map(_trained, table.split(sizes))))[sources] & ~added
     return table[sources]
 
@@ -79,7 +77,7 @@ class _Vocabularies:
         self._labels_moved = False
         sizes, arguments = count(5, 2), {}  # 3 is the size of any yes-or-no code
         for name, parameter in parameters(target.plan).items():
-            found = matches(name, earlier._learned, later._learned)
+            found = matches(name, earlier.learned, later.learned)
             is_record = parameter.annotation == "list[int]"
             marks = [next(sizes) for _ in range(len(np.ravel(parameter.value)) if is_record else 1)]
             self._by_size |= dict(zip(marks, found or [None] * len(marks), strict=True))
@@ -102,11 +100,18 @@ class _Vocabularies:
         assert isinstance(tiny, Embedding)
         return self._matched(tiny.sizes)
 
+    def regroups(self, path: str) -> bool:
+        """Whether it is a statistic of groups whose codes have moved."""
+        tiny = self._modules.get(path)
+        axes = self._matched(tiny.value.shape) if isinstance(tiny, Statistic) else []
+        return axes is None or not all(each.is_unchanged for each in axes)
+
     def moves_classes(self, name: str) -> bool:
         """Whether the weight has an output for each class, whose order may now be another."""
-        if not self._labels_moved or name not in self._weights:
+        module = self._modules.get(name.rpartition(".")[0])
+        if not self._labels_moved or module is None or isinstance(module, Statistic):
             return False
-        is_table = isinstance(self._modules[name.rpartition(".")[0]], Embedding)
+        is_table = isinstance(module, Embedding)
         own = self._model.state_dict()[name]
         return own.shape[is_table:] != self._weights[name].shape[is_table:]
 

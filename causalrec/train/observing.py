@@ -18,6 +18,8 @@ class Observer:
     def __init__(self, runnable: Runnable, data: TrainingData) -> None:
         self.runnable, self.data = runnable, data
         self.current: set[Layer] = set()
+        self.settled: set[Layer] = set()
+        """Layers that keep what they observed in other rows."""
 
     def changed(self, layers: Collection[Layer]) -> None:
         stale = set(layers)
@@ -30,7 +32,7 @@ class Observer:
     def prepare(self, *methods: Method | None) -> None:
         bodies = (method.body for method in methods if method)
         needed = observations_for(self.runnable.plan.observations, *bodies)
-        due = [each for each in needed if each.layer not in self.current]
+        due = [each for each in needed if each.layer not in self.current | self.settled]
         self.runnable.model.eval()
         for each in due:
             module = self.runnable.layer(each.layer)

@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -69,6 +71,8 @@ def test_a_module_of_ones_own_is_passed_again_at_loading(tmp_path):
         (lambda run: (run / "manifest.json").unlink(), "not a run folder"),
         (lambda run: edit_manifest(run, files={}), "is missing"),
         (lambda run: edit_manifest(run, fit=None), "is damaged"),
+        (lambda run: edit_manifest(run, fit={}), "is damaged"),
+        (lambda run: edit_manifest(run, files={"../other": ""}), "is damaged"),
         (lambda run: edit_manifest(run, format=99), "upgrade causalrec"),
     ],
 )
@@ -76,6 +80,20 @@ def test_a_damaged_or_newer_folder_is_refused(run, damage, message):
     damage(run)
     with pytest.raises(DataError, match=message):
         causalrec.load_run(run)
+
+
+SAVED = Path(__file__).parent / "saved" / "format-1" / "pyro"
+
+
+@pytest.mark.parametrize(
+    "name", ["manifest.json", *json.loads((SAVED / "manifest.json").read_text())["files"]]
+)
+def test_each_file_is_named_when_it_is_cut_short_or_missing(name, tmp_path):
+    path = shutil.copytree(SAVED, tmp_path / "run") / name
+    for damage in (lambda: path.write_bytes(path.read_bytes()[:-9]), path.unlink):
+        damage()
+        with pytest.raises(DataError, match=name):
+            causalrec.load_run(tmp_path / "run")
 
 
 def test_a_run_is_replaced_only_when_asked_and_other_files_stay(run):

@@ -20,22 +20,30 @@ from causalrec.serve import Runnable
 @dataclass
 class Carried:
     """By table, `trained` marks the rows that training has set. A new code starts as an unseen
-    one. `lost` names the layers that did not come over whole.
+    one. `statistics` gives each one's known groups and its values. `lost` names the layers that
+    did not come over whole.
     """
 
     weights: dict[str, Tensor] = field(default_factory=dict)
     trained: dict[str, Tensor] = field(default_factory=dict)
+    statistics: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)
     lost: set[str] = field(default_factory=set)
 
 
 def carry(source: Runnable, earlier: Encoder, target: Runnable, later: Encoder) -> Carried:
-    """What a layer observed in rows whose codes have moved is left behind, to be observed again."""
+    """What a layer merely observed in the rows is not among the weights."""
     vocabularies, carried = _Vocabularies(target, earlier, later), Carried()
     theirs = source.model.state_dict()
     for name, own in target.model.state_dict().items():
         path, layer = name.rpartition(".")[0], name.partition(".")[0]
         module, value = target.model.get_submodule(path), theirs.get(name)
-        if isinstance(module, Stored) or vocabularies.regroups(path):
+        if isinstance(module, Statistic) and value is not None:
+            groups = vocabularies.of_statistic(path)
+            # A new group changes the shares of all others.
+            if groups and not (module.kind == "share" and groups.added.any()):
+                known = torch.from_numpy(~groups.added).to(own.device).view_as(own)
+                carried.statistics[path] = known, value.flatten()[groups.sources].view_as(own)
+        if isinstance(module, Stored | Statistic):
             continue
         if value is not None and isinstance(module, Embedding):
             fields = vocabularies.of_table(path)
@@ -100,16 +108,15 @@ class _Vocabularies:
         assert isinstance(tiny, Embedding)
         return self._matched(tiny.sizes)
 
-    def regroups(self, path: str) -> bool:
-        """Whether it is a statistic of groups whose codes have moved."""
-        tiny = self._modules.get(path)
-        axes = self._matched(tiny.value.shape) if isinstance(tiny, Statistic) else []
-        return axes is None or not all(each.is_unchanged for each in axes)
+    def of_statistic(self, path: str) -> Match | None:
+        """Its groups, laid end to end."""
+        axes = self._matched(self._weights[f"{path}.value"].shape)
+        return None if axes is None else _crossed(axes) if axes else Match.unchanged(1)
 
     def moves_classes(self, name: str) -> bool:
         """Whether the weight has an output for each class, whose order may now be another."""
         module = self._modules.get(name.rpartition(".")[0])
-        if not self._labels_moved or module is None or isinstance(module, Statistic):
+        if not self._labels_moved or module is None:
             return False
         is_table = isinstance(module, Embedding)
         own = self._model.state_dict()[name]

@@ -29,20 +29,20 @@ class FoldingSolver(GradientSolver):
 
     def _take_step(self, pace: float) -> float:
         loss = super()._take_step(pace)
-        for name, weight in self.runnable.model.state_dict().items():
-            earlier = self._carried.weights[name]
-            trained = self._carried.trained.get(name.rpartition(".")[0])
+        weights = self.runnable.model.state_dict()
+        for name, earlier in self._carried.weights.items():
+            weight, trained = weights[name], self._carried.trained.get(name.rpartition(".")[0])
             weight.copy_(earlier if trained is None else earlier.where(trained[:, None], weight))
         return loss
 
 
 def fold_in(trainer: Trainer, carried: Carried) -> None:
     """Make a trainer that starts from these weights move only the rows that were never trained."""
-    behind = trainer.runnable.model.state_dict().keys() - carried.weights.keys()
-    if layers := sorted(carried.lost | {name.partition(".")[0] for name in behind}):
+    observed = {each.layer.name for each in trainer.plan.observations}
+    if layers := sorted(carried.lost | (observed - carried.statistics.keys())):
         raise DataError(f"this run needs its earlier rows to learn {layers[0]} again", WHOLE_LOG)
     trainer.solver_for = partial(FoldingSolver, carried=carried)
-    trainer.observer.settled = {each.layer for each in trainer.plan.observations}
+    trainer.observer.earlier = carried.statistics
 
 
 def check_foldable(plan: Plan, backend: Backend, lacking: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import torch
+from torch import Tensor
 
 from causalrec.layers import Statistic
 from causalrec.plan.build import observations_for
@@ -18,8 +19,8 @@ class Observer:
     def __init__(self, runnable: Runnable, data: TrainingData) -> None:
         self.runnable, self.data = runnable, data
         self.current: set[Layer] = set()
-        self.settled: set[Layer] = set()
-        """Layers that keep what they observed in other rows."""
+        self.earlier: dict[str, tuple[Tensor, Tensor]] = {}
+        """By statistic, the groups that keep a value from earlier rows, and those values."""
 
     def changed(self, layers: Collection[Layer]) -> None:
         stale = set(layers)
@@ -32,7 +33,7 @@ class Observer:
     def prepare(self, *methods: Method | None) -> None:
         bodies = (method.body for method in methods if method)
         needed = observations_for(self.runnable.plan.observations, *bodies)
-        due = [each for each in needed if each.layer not in self.current | self.settled]
+        due = [each for each in needed if each.layer not in self.current]
         self.runnable.model.eval()
         for each in due:
             module = self.runnable.layer(each.layer)
@@ -43,3 +44,6 @@ class Observer:
                 self.data, each.rows, len(self.data.log) if each.whole else CHUNK
             ):
                 self.runnable.call(each.method, batch.read)
+            if isinstance(module, Statistic) and each.layer.name in self.earlier:
+                known, values = self.earlier[each.layer.name]
+                module.value = values.where(known, module.value)

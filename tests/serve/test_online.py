@@ -1,5 +1,8 @@
 """One user's list from what is kept ready, against the lists of everybody."""
 
+import subprocess
+import sys
+
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -84,3 +87,13 @@ def test_a_weight_that_is_not_a_number_is_refused():
     model.module.y_i_embedding.weight.data[7] = torch.nan
     with pytest.raises(causalrec.DataError, match="no score"):
         model.top(2)
+
+
+def test_serving_from_the_shell_loads_no_library_that_it_has_no_use_for(tmp_path):
+    shared("popularity").save(tmp_path / "run")
+    PAIRS[:2].to_csv(tmp_path / "rows.csv", index=False)
+    line = "-X importtime -m causalrec predict run rows.csv -o scores.csv".split()
+    result = subprocess.run([sys.executable, *line], cwd=tmp_path, capture_output=True, text=True)
+    imported = {row.rpartition("|")[2].strip() for row in result.stderr.splitlines()}
+    assert result.returncode == 0 and "torch" in imported
+    assert not imported & {"dowhy", "matplotlib", "numba", "onnx", "optuna", "pyro", "scipy"}

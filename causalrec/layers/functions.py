@@ -11,7 +11,7 @@ TINY = 1e-12
 def dot(left: Tensor, right: Tensor) -> Tensor:
     if hasattr(left, "fused_dot") and (product := left.fused_dot(right)) is not None:
         return product
-    if left.shape == right.shape:
+    if left.ndim == right.ndim and left.shape == right.shape:  # in this order, for export
         return (left * right).sum(-1)
     return torch.einsum("...d,...d->...", left, right)  # a matrix product over users x items
 

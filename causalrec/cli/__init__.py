@@ -25,6 +25,7 @@ for command in (
     compiling.render,
     compiling.convert,
     fitting.fit,
+    fitting.update,
     serving.predict,
     serving.recommend,
     serving.evaluate,

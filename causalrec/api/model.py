@@ -188,6 +188,33 @@ class FittedModel:
 
         return simulate(world_like(self.fit, rows, seed, bias), self._frames)
 
+    def update(
+        self,
+        log: TableSource,
+        *,
+        random: TableSource | None = None,
+        valid: TableSource | None = None,
+        join: TableSource | Sequence[TableSource] = (),
+        seed: int = 0,
+        progress: bool = True,
+        checkpoints: str | os.PathLike[str] | None = None,
+        resume: bool = False,
+    ) -> FittedModel:
+        """A new model that has also learned from `log`: new rows, or the whole log with them."""
+        from causalrec.api.updating import update_model
+
+        return update_model(
+            self,
+            log,
+            random=random,
+            valid=valid,
+            join=join,
+            seed=seed,
+            progress=progress,
+            checkpoints=checkpoints,
+            resume=resume,
+        )
+
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         save_fit(self.fit, Path(folder).expanduser(), overwrite=overwrite)
 

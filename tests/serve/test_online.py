@@ -97,3 +97,11 @@ def test_serving_from_the_shell_loads_no_library_that_it_has_no_use_for(tmp_path
     imported = {row.rpartition("|")[2].strip() for row in result.stderr.splitlines()}
     assert result.returncode == 0 and "torch" in imported
     assert not imported & {"dowhy", "matplotlib", "numba", "onnx", "optuna", "pyro", "scipy"}
+
+
+def test_an_updated_model_leaves_out_what_was_logged_since():
+    model = shared("serve E[Y | U, I]")
+    before = model.top(2, 40)[0]
+    new_rows = pd.DataFrame({"user_id": 2, "item_id": before, "click": [0, 1] * 20})
+    assert not set(model.update(new_rows).top(2, 40)[0]) & set(before)
+    assert model.top(2, 40)[0].tolist() == before.tolist()

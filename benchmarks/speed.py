@@ -39,6 +39,7 @@ SUITES = {
     "lightgcn": Suite(races.lightgcn, "small", 2, 1.5),
     "networks": Suite(races.networks, "small", 2, 1.5),
     "em": Suite(exposure.em, "large", 1, 1.5),
+    "em-sampling": Suite(exposure.sampling, "large", 1, 1),
     "startup": Suite(compiler.startup, "small", 9, 0.5),
     "identify": Suite(compiler.identify, "medium", 3, 0.5),
     "graphs": Suite(surface.graphs, "medium", 1, 1.5),
@@ -48,7 +49,7 @@ SUITES = {
 
 def arguments() -> argparse.Namespace:
     listing = "\n".join(
-        f"  {name:<10} {suite.size:<7} x{suite.repeats}  {suite.minutes:g} min"
+        f"  {name:<12} {suite.size:<7} x{suite.repeats}  {suite.minutes:g} min"
         for name, suite in SUITES.items()
     )
     parser = argparse.ArgumentParser(

@@ -48,7 +48,7 @@ def missing(work: str, package: str) -> Row:
 
 
 def both(metric: str, ours: float, theirs: float) -> str:
-    return f"{metric} {ours:.4g} / {theirs:.4g}"
+    return f"{metric} {round(ours, 4):g} / {round(theirs, 4):g}"
 
 
 def _duration(runs: Sequence[Run]) -> str:

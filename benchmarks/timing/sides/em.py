@@ -1,13 +1,16 @@
 """ExpoMF with a rate for each item: by exact solves for each user and item, and by our layer."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 from scipy.special import expit, logit
 
 from timing.sides.clock import Curve, timed
 from timing.sides.factors import Clicks
+from timing.sides.quality import recall
 
 DIM, L2, BLOCK = 64, 1.0, 500
 LOG_PEAK = -0.5 * float(np.log(2 * np.pi))
@@ -32,32 +35,51 @@ def direct(iterations: int) -> Curve:
 
 
 def ours(goal: float, iterations: int) -> Curve:
-    """An iteration includes the objective, which training reads after each."""
+    log = Clicks.read().matrix
+    return _curve(log, _our_iteration(log), iterations, goal)
+
+
+def exact_or_sampled(iterations: int, is_sampled: bool) -> dict[str, Any]:
+    from causalrec.layers import em_sides
+
+    em_sides.MOST_EXACT_PAIRS = 0 if is_sampled else 2**62
+    log, test = Clicks.read(), pd.read_csv("test.csv")
+    iterate = _our_iteration(log.matrix)
+    seconds, states = timed(lambda: [iterate() for _ in range(iterations)])
+    users, items, rates = states[-1]
+    return {
+        "iteration": seconds / iterations,
+        "likelihood": _likelihood(log.matrix, users, items, rates) / log.matrix.nnz,
+        "recall": recall(log.lists(users, items, test), test),
+        "rates": expit(rates).tolist(),
+    }
+
+
+def _our_iteration(log: Matrix) -> Callable[[], State]:
+    """It includes the objective, which training reads after each iteration."""
     import torch
 
     from causalrec import layers
 
-    log = Clicks.read().matrix
     sizes = [size + 1 for size in log.shape]
-    pairs = layers.Interactions.of_pairs(
-        *(torch.tensor(c).long() + 1 for c in log.nonzero()), *sizes
-    )
+    codes = (torch.tensor(each).long() + 1 for each in log.nonzero())
+    pairs = layers.Interactions.of_pairs(*codes, *sizes)
     users, items = (layers.Embedding(size, DIM) for size in sizes)
     rates = layers.Bias(sizes[1])
     state = tuple(each.weight.detach().numpy()[1:].squeeze() for each in (users, items, rates))
+    factors = layers.GatedFactors(pairs, users, items, lambda _, i: rates(i), sd=1.0, l2=L2)
+    factors.update_items()  # so that loading the kernel is left out
+    for table, start in zip(state, _start(log), strict=True):
+        table[:] = start
 
     def iterate() -> State:
-        factors = layers.GatedFactors(pairs, users, items, lambda _, i: rates(i), sd=1.0, l2=L2)
         factors.update_users()
         factors.update_items()
         factors.update_rates(rates, by_item=True)
         factors.objective()
         return state
 
-    iterate()  # so that loading the kernels is left out
-    for table, start in zip(state, _start(log), strict=True):
-        table[:] = start
-    return _curve(log, iterate, iterations, goal)
+    return iterate
 
 
 def _start(log: Matrix) -> State:

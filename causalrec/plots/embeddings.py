@@ -12,6 +12,7 @@ import torch
 
 from causalrec.encode import Rows
 from causalrec.metrics.arrays import Floats, Indices
+from causalrec.plan import Plan
 from causalrec.plan.ir import Method
 from causalrec.plan.models import cite
 from causalrec.plots.buckets import popularity_groups
@@ -58,44 +59,70 @@ def items(study: Study) -> Plot:
 
 @torch.no_grad()
 def latents(study: Study) -> Plot:
-    panels: list[Panel] = []
-    for model in filter(_has_items, study.given):
-        runnable, codes = model.fit.runnable, _sample(model)
-        if len(methods := dict(_latents(model))) < 2:
-            continue
-        users = torch.arange(1, runnable.plan.schema.users + 1, device=runnable.device)
-        pairs = _pairs(model.fit.encoder.pairs(users, None), codes)
-        runnable.model.eval()
-        clouds = {}
-        for name, method in methods.items():
-            value = runnable.matrix if isinstance(method.body.type, Vector) else runnable.on
-            clouds[name] = _centred(value(method, pairs), len(codes))
-        panels += _together(model, {name: each for name, each in clouds.items() if each.any()})
-        for name, cloud in clouds.items():
-            panels += _by_popularity(f"{name} in {model.name}", model, codes, cloud)
+    of_items = {each: list(_of_items(each)) for each in study.given}
+    panels = [p for model, own in of_items.items() for p in own or _of_rows(study, model)]
     if not panels:
-        raise NotApplicable("no graph has two latents that depend on the item")
+        raise NotApplicable("no graph has two latents that can share a map")
     reading = (
-        "Each latent gives every item a vector. They are drawn together, at equal spread, and then "
-        "each alone, coloured by its logged rows. Latents that learned different things spread in "
-        f"different directions. {_SHARE}"
+        "Each latent is drawn at the same spread, on shared axes. Latents that learned different "
+        "things spread in different directions, and two that learned the same lie alike."
     )
+    if any(of_items.values()):
+        reading += f" Each is then drawn alone, coloured by the item's logged rows. {_SHARE}"
     return Plot("Latents side by side", reading, panels)
+
+
+def _of_items(model: Model) -> Iterator[Panel]:
+    """The latents that follow from the item, or from the user and the item."""
+    plan = model.fit.runnable.plan
+    methods = {
+        name: method
+        for name, method in _latents(plan).items()
+        if {"item"} <= {plan.schema.owners.get(n) for n in inputs_of(method)} <= {"item", "user"}
+    }
+    if len(methods) < 2 or not (plan.graph.user and _has_items(model)):
+        return
+    codes = _sample(model)
+    users = torch.arange(1, plan.schema.users + 1, device=model.fit.runnable.device)
+    clouds = _clouds(
+        model, methods, _pairs(model.fit.encoder.pairs(users, None), codes), len(codes)
+    )
+    yield from _together(f"in {model.name}, by item", clouds)
+    for name, cloud in clouds.items():
+        yield from _by_popularity(f"{name} in {model.name}", model, codes, cloud)
+
+
+def _of_rows(study: Study, model: Model) -> Iterator[Panel]:
+    """Vectors that also read a row's context, such as its position, have no one value an item."""
+    methods = _latents(model.fit.runnable.plan)
+    vectors = {name: each for name, each in methods.items() if isinstance(each.body.type, Vector)}
+    if len(vectors) > 1:
+        rows = model.encoded(study.log_sample.take(some_of(len(study.log_sample), MOST_ITEMS)))
+        clouds = _clouds(model, vectors, rows, len(rows))
+        yield from _together(f"in {model.name}, by logged row", clouds)
+
+
+def _clouds(model: Model, methods: dict[str, Method], rows: Rows, count: int) -> dict[str, Floats]:
+    runnable, clouds = model.fit.runnable, {}
+    runnable.model.eval()
+    for name, method in methods.items():
+        value = runnable.matrix if isinstance(method.body.type, Vector) else runnable.on
+        clouds[name] = _centred(value(method, rows), count)
+    return {name: cloud for name, cloud in clouds.items() if cloud.any()}
 
 
 def _has_items(model: Model) -> bool:
     return model.fit.item_counts is not None and model.fit.encoder.schema.items >= FEWEST_ITEMS
 
 
-def _latents(model: Model) -> Iterator[tuple[str, Method]]:
-    """Each latent that follows from the item, or from the user and the item."""
-    plan = model.fit.runnable.plan
-    methods = {each.doc: each for each in plan.methods}
-    for name, mechanism in plan.graph.mechanisms.items():
-        if plan.graph.nodes[name].role is Role.LATENT and (method := methods.get(cite(mechanism))):
-            owners = {plan.schema.owners.get(each) for each in inputs_of(method)}
-            if plan.graph.user and "item" in owners and None not in owners:
-                yield name, method
+def _latents(plan: Plan) -> dict[str, Method]:
+    """The latents whose mechanisms read nothing but data."""
+    methods = {m.doc: m for m in plan.methods if set(inputs_of(m)) <= set(plan.schema.types)}
+    return {
+        name: methods[cite(mechanism)]
+        for name, mechanism in plan.graph.mechanisms.items()
+        if plan.graph.nodes[name].role is Role.LATENT and cite(mechanism) in methods
+    }
 
 
 def _sample(model: Model) -> Indices:
@@ -123,14 +150,14 @@ def _plane(vectors: Floats) -> Floats:
     return np.pad(directions[:, :2] * sizes[:2], [(0, 0), (0, 1)])[:, :2]
 
 
-def _together(model: Model, clouds: dict[str, Floats]) -> Iterator[Panel]:
+def _together(where: str, clouds: dict[str, Floats]) -> Iterator[Panel]:
     if len(clouds) > 1 and len({each.shape for each in clouds.values()}) == 1:
         parts = np.split(_plane(np.concatenate(list(clouds.values()))), len(clouds))
         series = [
             Series(name, Look.numbered(2 + number), part[:, 0], part[:, 1], form="cloud")
             for number, (name, part) in enumerate(zip(clouds, parts, strict=True))
         ]
-        yield _map(f"{' and '.join(clouds)} in {model.name}", series)
+        yield _map(f"{' and '.join(clouds)} {where}", series)
 
 
 def _by_popularity(name: str, model: Model, codes: Indices, vectors: Floats) -> Iterator[Panel]:

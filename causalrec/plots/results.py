@@ -9,12 +9,15 @@ import pyarrow.compute as pc
 from causalrec import metrics
 from causalrec.encode.values import NOWHERE, spread
 from causalrec.evaluate.comparison import Comparison
+from causalrec.evaluate.lists import Ids, Lists
 from causalrec.metrics import Estimate
 from causalrec.metrics.arrays import Floats, Indices, Mask
 from causalrec.plots.buckets import Buckets, by_expression, by_popularity
 from causalrec.plots.panels import DASHED, DOTTED, Look, Panel, Series
 from causalrec.plots.plot import Plot
-from causalrec.plots.study import Model, NotApplicable, Study
+from causalrec.plots.study import Model, NotApplicable, Study, some_of
+
+MOST_CONTEXTS = 300
 
 
 def direction(metric: str) -> str:
@@ -131,8 +134,7 @@ def _within(model: Model, kept: Mask) -> dict[str, list[metrics.Measured]]:
 
 def _exposure(study: Study, groups: Buckets) -> Iterator[Panel]:
     first, of_item = study.models[0].fit, groups.of_item
-    listing = [each for each in study.models if each.evaluations[0].answers.lists]
-    if of_item is None or first.item_counts is None or not listing:
+    if of_item is None or first.item_counts is None:
         return
     places, k = np.arange(len(groups.names)), study.evaluation.answers.ks[-1]
 
@@ -141,13 +143,16 @@ def _exposure(study: Study, groups: Buckets) -> Iterator[Panel]:
         return totals / (amounts.sum() or 1)
 
     series = []
-    for model in listing:
+    for model in study.models:
+        if (lists := _lists(study, model, k)) is None:
+            continue
         ids = (each.encoder.item_ids.cast(pa.string()) for each in (model.fit, first))
         codes = pc.index_in(*ids).fill_null(NOWHERE).to_numpy()
-        lists = np.concatenate([each.answers.listed.ravel() for each in model.evaluations])
-        listed = np.bincount(lists, minlength=len(codes) + 1)[1:].astype(float)
+        listed = np.bincount(lists.ravel(), minlength=len(codes) + 1)[1:].astype(float)
         found = shares(spread(of_item[1:], codes, NOWHERE), listed)
         series.append(Series(model.name, model.look, places, found))
+    if not series:
+        return
     logged = first.item_counts[1:].cpu().double().numpy()
     series += [
         Series("the log", DASHED, places, shares(of_item[1:], logged)),
@@ -155,3 +160,15 @@ def _exposure(study: Study, groups: Buckets) -> Iterator[Panel]:
     ]
     title = f"Exposure in top-{k} lists"
     yield Panel(title, groups.axis, "share of places", series, groups.names, y_scale="share")
+
+
+def _lists(study: Study, model: Model, k: int) -> Indices | None:
+    """Every seed's lists. Without a user none may have been made, and then a few rows ask."""
+    if model.evaluations[0].answers.lists:
+        return np.concatenate([each.answers.listed for each in model.evaluations])
+    fit, plan, test = model.fit, model.fit.runnable.plan, study.require_test()
+    if plan.graph.user or not plan.graph.item:
+        return None
+    asking = test.take(some_of(len(test), MOST_CONTEXTS))
+    lists = Lists.of(fit, plan.served, asking, Ids.of(fit, asking), k)
+    return lists.items[lists.of_row]

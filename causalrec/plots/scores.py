@@ -68,7 +68,7 @@ def calibration(study: Study) -> Plot:
             predicted = np.bincount(places, answers.scores) / np.bincount(places)
             seen = group_means(labels.values, places, len(predicted), answers.ids.users)
             series.append(Series.of(model.name, model.look, predicted, seen))
-    if not series:
+    if not any(each.evaluations[0].answers.on_scale for each in study.given) or not series:
         raise NotApplicable("the scores order the rows, but do not estimate their label")
     drawn = np.concatenate([np.asarray(each.x) for each in series])
     ends = [drawn.min(), drawn.max()]

@@ -57,6 +57,9 @@ class Contest:
         if not (first.user or first.item) and first.queries[0].estimands[0].treatments:
             message = "test rows that are confounded like the log favour the naive model"
             self._notes.append(Diagnostic("note", message, hint="test on a randomised experiment"))
+            if "mse" not in contenders[0].evaluations[0]:
+                message = "the score is not the label's mean, so its order is judged, not its size"
+                self._notes.append(Diagnostic("note", message, hint="serve E[Y | do(X)] for both"))
         assert self.metric
         notes = tuple(dict.fromkeys(self._notes))
         return Comparison(

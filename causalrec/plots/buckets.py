@@ -7,19 +7,20 @@ import numpy as np
 
 from causalrec.diagnostics import DataError, GraphError, UsageError, did_you_mean
 from causalrec.encode import Encoder
-from causalrec.encode.calls import COMPARISONS, Calls, is_call
+from causalrec.encode.calls import COMPARISONS, Calls, column_name, is_call
+from causalrec.encode.columns import is_dated
 from causalrec.encode.expressions import Evaluator
 from causalrec.encode.frame import Frame
 from causalrec.encode.ids import Join
-from causalrec.encode.statistics import Bins
 from causalrec.encode.values import NOWHERE, Raw, Words, some_row_of_each, spread
 from causalrec.evaluate.labels import one_expression
-from causalrec.metrics.arrays import Floats, Indices
+from causalrec.metrics.arrays import Indices
+from causalrec.plots.groups import commonest, dates, popularity_groups, ranges, spans
 from causalrec.schema import Owner
 from causalrec.syntax import show, tree
 from causalrec.tables import Table
 
-QUANTILES, MOST_BUCKETS = 5, 8
+MOST_BINS = 20
 AGREEING_SHARE = 0.95
 """A column describes the item if this share of the rows agree with another row of their item."""
 
@@ -33,25 +34,13 @@ class Buckets:
     names: Sequence[str]
     of_row: Indices
     of_item: Indices | None
+    is_ordered: bool = True
 
 
 def by_popularity(counts: Indices, items: Indices) -> Buckets:
     """`counts` has the logged rows of each item code. An unseen item joins the least logged."""
     names, of_item = popularity_groups(counts)
     return Buckets("popularity", "logged rows of the item", names, of_item[items.clip(0)], of_item)
-
-
-def popularity_groups(counts: Indices) -> tuple[list[str], Indices]:
-    names, of_known = quantile_groups(counts[1:].astype(float))
-    return names, np.concatenate([[0], of_known])
-
-
-def quantile_groups(values: Floats, count: int = QUANTILES) -> tuple[list[str], Indices]:
-    """Groups of about equal size, named by their least and greatest value."""
-    bins, known = Bins.learn(values, count), ~np.isnan(values)
-    places = np.where(known, bins.place(values), NOWHERE)
-    parts = [values[places == place] for place in range(bins.count if known.any() else 0)]
-    return _spans([(part.min(), part.max()) for part in parts]), places
 
 
 def by_expression(
@@ -66,7 +55,7 @@ def by_expression(
         others.append(Frame.catalogue("item", encoder.schema.items + 1, 1, joined))
     try:
         frames = _with_columns(expr, [rows, *others])
-        names, places = _grouped(expr, frames)
+        names, places, is_ordered = _grouped(expr, frames)
     except GraphError as refusal:
         raise UsageError(refusal.diagnostics[0].message, refusal.diagnostics[0].hint) from None
     sizes: dict[Owner, int] = {"item": encoder.schema.items, "user": encoder.schema.users}
@@ -79,7 +68,7 @@ def by_expression(
             "user",
             "add its columns to the test table",
         )
-    return Buckets(subject, subject, names, found[0], owned["item"])
+    return Buckets(subject, subject, names, found[0], owned["item"], is_ordered)
 
 
 def _has(table: Table | None, column: str) -> bool:
@@ -125,46 +114,32 @@ def _with_columns(expr: tree.Expr, frames: Sequence[Frame]) -> list[Frame]:
     raise DataError(f"no one table has all of {', '.join(columns)}", "add them to the test table")
 
 
-def _grouped(expr: tree.Expr, frames: Sequence[Frame]) -> tuple[list[str], dict[Frame, Indices]]:
+def _grouped(
+    expr: tree.Expr, frames: Sequence[Frame]
+) -> tuple[list[str], dict[Frame, Indices], bool]:
     """The groups are chosen on the first frame, and hold for all."""
-    evaluator = Evaluator(Calls(), log=frames[0])
-    count, is_test = QUANTILES, isinstance(expr, tree.Binary) and expr.operator in COMPARISONS
+    evaluator, count = Evaluator(Calls(), log=frames[0]), None
     if isinstance(expr, tree.Call) and expr.function == "bucket":
         count = evaluator.calls.count(expr, evaluator.calls.argument(expr, 1, "bins"), 10)
+        if count > MOST_BINS:
+            raise UsageError(f"{count} buckets cannot be told apart", f"use at most {MOST_BINS}")
         expr = evaluator.calls.subject(expr)
-    kind = evaluator.kind(expr, frames[0])
+    kind, column = evaluator.kind(expr, frames[0]), column_name(expr)
     if kind in ("tags", "vector"):
         raise DataError(f"{show(expr)} has several values in a row, so it cannot group rows")
+    dated = column is not None and is_dated(frames[0].home(column), column)
+    kind = "time" if dated else "number" if count else kind
     values: list[Raw] = [evaluator.values(expr, frame, kind) for frame in frames]
     if isinstance(first := values[0], Words):
-        names, places = _commonest(first, [each for each in values if isinstance(each, Words)])
+        names, places = commonest(first, [each for each in values if isinstance(each, Words)])
     else:
-        names, places = _ranges([np.asarray(each) for each in values], count)
+        bounds, places = ranges([np.asarray(each) for each in values], count)
+        names = dates(bounds) if dated else spans(bounds)
     if not names:
         raise DataError(f"{show(expr)} is empty in every row of {frames[0].name}")
-    names = [{"0": "no", "1": "yes"}[name] for name in names] if is_test else names
-    return names, dict(zip(frames, places, strict=True))
-
-
-def _ranges(values: Sequence[Floats], count: int) -> tuple[list[str], list[Indices]]:
-    levels = np.unique(values[0][~np.isnan(values[0])])
-    if count == QUANTILES and len(levels) <= MOST_BUCKETS:
-        names, bins = _spans([(each, each) for each in levels]), Bins(levels[:-1])
-    else:
-        names, bins = quantile_groups(values[0], count)[0], Bins.learn(values[0], count)
-    return names, [np.where(np.isnan(each), NOWHERE, bins.place(each)) for each in values]
-
-
-def _commonest(first: Words, values: Sequence[Words]) -> tuple[list[str], list[Indices]]:
-    sizes = np.bincount(first.codes[first.codes != NOWHERE], minlength=len(first.labels))
-    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    kept = first.labels.take(order[: MOST_BUCKETS - (len(order) > MOST_BUCKETS)])
-    places = [
-        np.where(each.codes == NOWHERE, NOWHERE, (each.codes_in(kept) - 1) % (len(kept) + 1))
-        for each in values
-    ]
-    has_others = any((each == len(kept)).any() for each in places)
-    return kept.to_pylist() + ["(others)"] * has_others, places
+    if isinstance(expr, tree.Binary) and expr.operator in (*COMPARISONS, "and", "or"):
+        names = ["no" if name == "0" else "yes" for name in names]
+    return names, dict(zip(frames, places, strict=True)), kind != "words"
 
 
 def _per_id(owner: Owner, size: int, places: dict[Frame, Indices]) -> Indices | None:
@@ -179,16 +154,3 @@ def _per_id(owner: Owner, size: int, places: dict[Frame, Indices]) -> Indices | 
     repeats = len(codes) - np.count_nonzero(of_id != NOWHERE)
     differing = np.count_nonzero(of_id[codes] != buckets)
     return of_id if len(codes) and differing <= (1 - AGREEING_SHARE) * repeats else None
-
-
-def _spans(bounds: Sequence[tuple[float, float]]) -> list[str]:
-    """With as few digits as tell them apart."""
-    for digits in (3, 6, 17):
-        ends = [dict.fromkeys(figure(each, digits) for each in pair) for pair in bounds]
-        if len(set(names := ["–".join(pair) for pair in ends])) == len(names):
-            break
-    return names
-
-
-def figure(value: float, digits: int = 3) -> str:
-    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"

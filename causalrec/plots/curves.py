@@ -14,7 +14,7 @@ from causalrec.encode.values import NOWHERE
 from causalrec.metrics.arrays import Floats, Indices
 from causalrec.plan import Plan
 from causalrec.plan.plan import Served
-from causalrec.plots.buckets import quantile_groups
+from causalrec.plots.groups import quantile_groups
 from causalrec.plots.panels import DASHED, Panel, Series
 from causalrec.plots.plot import Plot
 from causalrec.plots.scores import group_means
@@ -105,11 +105,12 @@ def effects(study: Study) -> Plot:
     ]
     if not panels:
         raise NotApplicable("the served query sets no measured treatment that varies by row")
-    reading = (
-        "The solid line is the served query if every logged row were given that treatment. The "
-        "dashed line, where the scales agree, is the mean of the rows that did get it. The gap "
-        "between them is the confounding that the graph removes."
-    )
+    reading = "In colour is the served query, if every logged row were given that treatment."
+    if any(len(panel.series) > 1 for panel in panels):
+        reading += (
+            " The dashed line is the mean of the rows that did get it. The gap between them is the "
+            "confounding that the graph removes."
+        )
     return Plot("The effect of the treatment", reading, panels)
 
 
@@ -123,7 +124,8 @@ def _effect(study: Study, model: Model, node: str) -> Panel:
     title, axis = show(plan.graph.queries[0].expr), _bound(plan, node)
     is_whole = all(value % 1 == 0 for value in levels.values)
     measure = _bound(plan, outcome) if len(series) > 1 else "served score"
-    return Panel(title, axis, measure, series, levels.names, "whole" if is_whole else "linear")
+    panel = Panel(title, axis, measure, series, levels.names, "whole" if is_whole else "linear")
+    return panel.unordered() if levels.names else panel
 
 
 def _places(plan: Plan) -> Iterator[str]:

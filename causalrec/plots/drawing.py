@@ -47,11 +47,11 @@ _STYLE_LOCK = RLock()
 
 
 @contextmanager
-def _styled() -> Iterator[None]:
+def _styled(*, needs_fonts: bool = False) -> Iterator[None]:
     """matplotlib reads some settings only from rcParams, so those are put back afterwards."""
     with _STYLE_LOCK, style.context(["default", _STYLE]), warnings.catch_warnings():
-        # The text of an SVG is drawn by whatever shows it, with fonts of its own.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        if not needs_fonts:  # The text of an SVG is drawn by whatever shows it.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
 
@@ -67,25 +67,29 @@ def tile(panel: Panel) -> Figure:
 def sheet(title: str, panels: Sequence[Panel]) -> Figure:
     columns = min(len(panels), 2 if len(panels) == 4 else 3)
     rows = -(-len(panels) // columns)
-    height = max(_height(each) + 0.5 + 0.2 * len(each.legend) for each in panels)
-    figure = Figure(((WIDTH + 0.5) * columns, height * rows + 0.3), layout="constrained")
+    heights = [max(map(_height, panels)), 0.05 + 0.2 * max(len(each.legend) for each in panels)]
+    size = (WIDTH + 0.3) * columns, (sum(heights) + 0.3) * rows + 0.3
+    figure = Figure(size, layout="constrained")
     figure.suptitle(_short(title, LONGEST_LABEL * columns), fontweight="bold")
-    for place, panel in enumerate(panels, 1):
-        axes = figure.add_subplot(rows, columns, place)
-        axes.set_title(_short(panel.title, 2 * LONGEST_LABEL), wrap=True)
+    grid = figure.add_gridspec(2 * rows, columns, height_ratios=heights * rows)
+    for place, panel in enumerate(panels):
+        row, column = divmod(place, columns)
+        axes, below = (figure.add_subplot(grid[2 * row + n, column]) for n in (0, 1))
+        axes.set_title(_short(panel.title, 48))
+        below.set_axis_off()
         drawn = zip(_draw(axes, panel), panel.series, strict=True)
         if panel.legend:
             artists = [artist for artist, each in drawn if each.name]
-            key = axes.legend(artists, [""] * len(artists), loc=2, bbox_to_anchor=(0, -0.25))
+            key = below.legend(artists, [""] * len(artists), loc="upper center", borderaxespad=0)
             for text, (name, *_) in zip(key.texts, panel.legend, strict=True):
                 text.set_text(_short(name))  # matplotlib 3.9 drops a name that starts with _
     return figure
 
 
-@_styled()
 def picture(figure: Figure, format: str) -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format=format, dpi=160)
+    with _styled(needs_fonts=format != "svg"):
+        figure.savefig(content, format=format, dpi=160)
     return content.getvalue()
 
 
@@ -102,8 +106,8 @@ def _draw(axes: Axes, panel: Panel) -> list[Artist]:
     if panel.x_mark is not None:
         axes.axvline(panel.x_mark, color=INK, linewidth=0.9, linestyle="dashed", alpha=0.7)
     # Side by side, intervals at one place do not hide each other.
-    dodging = [each for each in panel.series if panel.ticks and each.low is not None]
-    shifts = (np.arange(len(dodging)) - (len(dodging) - 1) / 2) * min(0.1, 0.5 / len(panel.series))
+    dodging = [each for each in panel.series if panel.ticks and each.look.marker]
+    shifts = (np.arange(len(dodging)) - (len(dodging) - 1) / 2) * min(0.14, 0.6 / len(panel.series))
     moved = dict(zip(dodging, shifts, strict=True))
     artists = [_series(axes, each, moved.get(each, 0)) for each in panel.series]
     _scale_x(axes, panel)
@@ -127,6 +131,10 @@ def _series(axes: Axes, series: Series, shift: float) -> Artist:
         case "steps":
             axes.fill_between(x, y, step="mid", alpha=0.3, color=look.colour, linewidth=0)
             return axes.plot(x, y, drawstyle="steps-mid", **pen)[0]
+        case "dots" if not look.marker:
+            return axes.hlines(y, x - 0.4, x + 0.4, **pen)
+        case "dots":
+            pen |= {"linestyle": "none", "markersize": 6}
     if series.low is not None:
         axes.vlines(x, low, high, linewidth=1.2, alpha=0.55, color=look.colour)
     return axes.plot(x, y, marker=look.marker, markevery=-(-len(x) // MOST_MARKERS), **pen)[0]
@@ -148,7 +156,7 @@ def _scale_x(axes: Axes, panel: Panel) -> None:
     else:
         is_whole = panel.x_scale == "whole"
         steps = [1, 2, 5, 10]
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=steps, integer=is_whole))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(6, steps=steps, integer=is_whole))
 
 
 def _scale_y(axes: Axes, panel: Panel) -> None:
@@ -165,7 +173,7 @@ def _scale_y(axes: Axes, panel: Panel) -> None:
         axes.set_yscale("log")
         _plain_logs(axes.yaxis)
         return
-    axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     if panel.y_scale != "linear":
         axes.set_ylim(0, axes.dataLim.y1 * 1.07 or 1)
     if panel.y_scale == "share":

@@ -15,7 +15,7 @@ from causalrec.metrics.arrays import Floats, Indices
 from causalrec.plan import Plan
 from causalrec.plan.ir import Method
 from causalrec.plan.models import cite
-from causalrec.plots.buckets import popularity_groups
+from causalrec.plots.groups import popularity_groups
 from causalrec.plots.panels import Look, Panel, Series
 from causalrec.plots.plot import Plot
 from causalrec.plots.study import Model, NotApplicable, Study, some_of
@@ -28,7 +28,7 @@ from causalrec.train.judges import as_floats
 MOST_ITEMS, MOST_USERS, FEWEST_ITEMS = 400, 64, 3
 FLAT = 1e-3
 """A cloud whose second direction has less than this share of the first one's spread is a line."""
-_SHARE = "Each title gives the share of the spread that those colours explain."
+_SHARE = "A title gives the share of the spread that those colours explain."
 
 
 @torch.no_grad()
@@ -154,7 +154,7 @@ def _together(where: str, clouds: dict[str, Floats]) -> Iterator[Panel]:
     if len(clouds) > 1 and len({each.shape for each in clouds.values()}) == 1:
         parts = np.split(_plane(np.concatenate(list(clouds.values()))), len(clouds))
         series = [
-            Series(name, Look.numbered(2 + number), part[:, 0], part[:, 1], form="cloud")
+            Series(name, Look.numbered(number), part[:, 0], part[:, 1], form="cloud")
             for number, (name, part) in enumerate(zip(clouds, parts, strict=True))
         ]
         yield _map(f"{' and '.join(clouds)} {where}", series)
@@ -176,7 +176,7 @@ def _by_popularity(name: str, model: Model, codes: Indices, vectors: Floats) -> 
         for at, own in members.items()
     ]
     between = sum(own.sum() * np.square(vectors[own].mean(0)).sum() for own in members.values())
-    title = f"{name}: {between:.0%} popularity"
+    title = f"{name} (popularity explains {between:.0%})"
     if is_flat:
         yield Panel(title, "its only direction", "logged rows", series, (), "none", "log")
     else:

@@ -1,7 +1,7 @@
 """What a plot shows, with no word of how it is drawn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from causalrec.metrics import Estimate
 
-Form = Literal["line", "steps", "cloud", "row"]
-"""A `row` is one named interval, laid on its side: `x` is its value and `y` its place."""
+Form = Literal["line", "dots", "steps", "cloud", "row"]
+"""`dots` suit categories, which a line would put in order. A `row` is one named interval, laid
+on its side: `x` is its value and `y` its place."""
 
 # Okabe and Ito's colours, less those that vanish on white or on black. Each has its own marker.
 COLOURS = ("#0f7fc4", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
@@ -75,6 +76,9 @@ class Panel:
     x_scale: Literal["linear", "log", "whole", "none"] = "linear"
     y_scale: Literal["linear", "log", "from zero", "share", "none"] = "linear"
     x_mark: float | None = None
+
+    def unordered(self) -> "Panel":
+        return replace(self, series=[replace(each, form="dots") for each in self.series])
 
     @property
     def legend(self) -> tuple[tuple[str, Look, Form], ...]:

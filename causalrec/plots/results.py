@@ -1,6 +1,6 @@
 """How well each model does on the test rows: in all, and in each bucket."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -33,12 +33,11 @@ def differences(study: Study) -> Plot:
     levels = [
         (each.name, looks[each.name], each.estimate(found.metric)) for each in found.contenders
     ]
-    panels = [Panel("Each model", axis, "", list(_rows(levels)), y_scale="none")]
-    for graph in dict.fromkeys(each.graph for each in found.differences):
-        own = (each for each in found.differences if each.graph == graph)
-        gaps = _rows([(f"minus {d.baseline}", looks[graph], d.estimate) for d in own])
-        title, axis = f"{graph} against each baseline", f"difference in {found.metric}"
-        panels.append(Panel(title, axis, "", list(gaps), y_scale="none", x_mark=0))
+    gaps = [(f"{d.graph} − {d.baseline}", looks[d.graph], d.estimate) for d in found.differences]
+    panels = [
+        Panel("Each model", axis, "", list(_rows(levels)), y_scale="none"),
+        Panel("Graph minus baseline", axis, "", list(_rows(gaps)), y_scale="none", x_mark=0),
+    ]
     reading = (
         "Bars are 95% intervals. A difference counts only if its bar stays clear of the dashed "
         "line at 0. It is measured on the same rows, so it can be clear even where two models' own "
@@ -74,8 +73,8 @@ def buckets(study: Study, by: str | None) -> Plot:
     if not panels:
         raise NotApplicable(f"no bucket of {groups.subject} has enough test rows for a metric")
     reading = (
-        "Each metric counts only the test rows of one bucket, with a 95% interval, so a gain in "
-        "one bucket cannot hide a loss in another."
+        "Each metric counts only the test rows of one bucket, with a 95% interval. Compare the "
+        "models within a bucket: a gain in one may hide a loss in another."
     )
     if is_exposed := panels[-1].y_scale == "share":
         reading += (
@@ -83,7 +82,9 @@ def buckets(study: Study, by: str | None) -> Plot:
             "the dashed line repeats the log, and one near the dotted line shows all items alike."
         )
     title = f"Results{' and exposure' * is_exposed} by {groups.subject}"
-    return Plot(title, reading, panels)
+    return Plot(
+        title, reading, [each if groups.is_ordered else each.unordered() for each in panels]
+    )
 
 
 def _comparison(study: Study) -> Comparison:
@@ -92,7 +93,7 @@ def _comparison(study: Study) -> Comparison:
     return study.comparison
 
 
-def _rows(named: list[tuple[str, Look, Estimate | None]]) -> Iterator[Series]:
+def _rows(named: Sequence[tuple[str, Look, Estimate | None]]) -> Iterator[Series]:
     known = ((name, look, found) for name, look, found in named if found)
     for place, (name, look, found) in enumerate(known):
         yield Series(name, look, [found.value], [place], [found.low], [found.high], "row")

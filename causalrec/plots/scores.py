@@ -9,7 +9,7 @@ from causalrec.evaluate.answers import Answers
 from causalrec.metrics import Estimate
 from causalrec.metrics.arrays import Floats, Indices, Mask, numbered_as_met
 from causalrec.metrics.measured import ANY, SHARE, ratio
-from causalrec.plots.buckets import quantile_groups
+from causalrec.plots.groups import quantile_groups
 from causalrec.plots.panels import DASHED, Panel, Series
 from causalrec.plots.plot import Plot
 from causalrec.plots.results import direction

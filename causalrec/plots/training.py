@@ -56,6 +56,7 @@ def _histogram(name: str, look: Look, sizes: Floats) -> Iterator[Panel]:
     # An empty bin at each end closes the outline.
     low, high = np.log(relative.min()) - 1e-3, np.log(relative.max()) + 1e-3
     step = max(high - low, 0.5) / WEIGHT_BINS
+    low = (low + high - step * WEIGHT_BINS) / 2
     counts, edges = np.histogram(np.log(relative), low + step * np.arange(-1, WEIGHT_BINS + 2))
     series = Series("", look, np.exp(edges[:-1] + step / 2), counts / len(sizes), form="steps")
     share = metrics.weight_summary(sizes).effective_sample_size / len(sizes)

@@ -1,5 +1,6 @@
 """What a graph takes for granted, which no test metric can check."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
@@ -12,11 +13,12 @@ from causalrec.identify import Verdict, identify
 from causalrec.identify.wording import is_implicit
 from causalrec.plots.catalogue import attempted
 from causalrec.plots.markup import inline_svg
-from causalrec.render import draw
+from causalrec.render import draw, fits_a_page
+from causalrec.render.typeset import as_html
 from causalrec.resolve.graph import Graph
 from causalrec.syntax import show
 
-MOST_ABSENT_EDGES = 12
+MOST_ABSENT_EDGES, SMALLEST_SCALE = 12, 0.53
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,14 @@ class Assumptions:
         verdict = found.verdicts[0]
 
         def picture() -> Markup:
-            return inline_svg(draw(graph, "svg", next(iter(verdict.findings), None)), prefix)
+            if not fits_a_page(graph):
+                return Markup("<p>This graph is too large to be drawn here.</p>")
+            svg = draw(graph, "svg", verdict)
+            # Below this, its text cannot be read, and it scrolls instead.
+            least = SMALLEST_SCALE * float(re.findall(rb'width="([\d.]+)pt"', svg)[0])
+            return Markup('<div style="min-width: {:.0f}pt">{}</div>').format(
+                least, inline_svg(svg, prefix)
+            )
 
         facts = [*_facts(graph, verdict), ("Estimator", contender.records[0]["estimator"])]
         return cls(
@@ -49,7 +58,10 @@ class Assumptions:
 
 def _facts(graph: Graph, verdict: Verdict) -> Iterator[tuple[str, str]]:
     yield "Serves", show(graph.queries[0].expr)
-    yield "Formula", verdict.formula
+    yield (
+        "Formula",
+        Markup('<span class="formula">{}</span>').format(Markup(as_html(verdict.formula))),
+    )
     yield "Verdict", f"{verdict.kind.value}. {verdict.explanation}"
     yield "Needs", "; ".join(verdict.needs)
     rested = dict.fromkeys(node for each in verdict.findings for node in each.mechanisms)

@@ -15,6 +15,7 @@ ITEM_TABLE = pd.DataFrame(
     {
         "item_id": np.arange(ITEMS),
         "duration": 10.0 * np.arange(1, ITEMS + 1),
+        "released": pd.date_range("2024-01-01", periods=ITEMS).strftime("%Y-%m-%d"),
         "genre": np.resize(ODD_GENRES, ITEMS),
     }
 )

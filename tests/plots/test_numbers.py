@@ -14,6 +14,7 @@ import causalrec
 from causalrec import metrics
 from causalrec.api.plotting import ModelPlots
 from causalrec.plots import scores
+from causalrec.plots.groups import ranges, spans
 
 
 def drawn(plot, series, panel=0):
@@ -65,7 +66,13 @@ def test_popularity_cuts_the_catalogue_into_fifths():
 
 @pytest.mark.parametrize(
     ("by", "names", "panels"),
-    [("age", ["20", "30", "40"], 1), ("bucket(duration, 2)", 2, 2), ("category(item_id)", 8, 2)],
+    [
+        ("age", ["20", "30", "40"], 1),
+        ("bucket(duration, 2)", 2, 2),
+        ("category(item_id)", 8, 2),
+        ("1 / (duration - 10)", 5, 2),
+        ("duration > 0", ["yes"], 2),
+    ],
 )
 def test_a_column_of_the_log_reaches_test_rows_through_their_user_or_item(by, names, panels):
     plot = compared.positions().plots.buckets(by)
@@ -79,6 +86,7 @@ def test_a_column_of_the_log_reaches_test_rows_through_their_user_or_item(by, na
         ("duraton", "did you mean duration"),
         ("dice", "neither the item nor the user"),
         ("popularity(I)", "cannot be part of a grouping"),
+        ("bucket(age, 99)", "at most 20"),
         ("age +", "cannot read the grouping"),
         ("nonsense(age)", "nonsense"),
     ],
@@ -87,6 +95,37 @@ def test_a_wrong_grouping_is_refused_before_any_fit(by, message, monkeypatch):
     monkeypatch.delattr("causalrec.api.comparing.Contest")
     with pytest.raises(causalrec.CausalrecError, match=message):
         causalrec.compare("pal", LOG, TEST, join=ITEM_TABLE, by=by, **QUICK)
+
+
+def test_dates_are_named_by_where_each_bucket_starts():
+    ticks = compared.positions().plots.buckets("released").panels[0].ticks
+    assert ticks[0] == "2024-01-01" and list(ticks) == sorted(set(ticks)) and len(ticks) == 5
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_value_lies_in_the_span_of_its_group(seed):
+    random = np.random.default_rng(seed)
+    values = random.integers(-3, 2**seed, size=seed**2 + 1).astype(float)
+    values[1::7] = np.nan
+    bounds, (places,) = ranges([values], [None, 1, 3, 50][seed % 4])
+    assert list(places == -1) == list(np.isnan(values)) and len(set(spans(bounds))) == len(bounds)
+    assert bounds == [
+        (min(values[places == n]), max(values[places == n])) for n in range(max(places) + 1)
+    ]
+
+
+def test_vector_latents_share_a_map_by_row_and_a_graph_with_no_user_has_exposure():
+    text = """observed X from age; item I from item_id; latent A, B; outcome Y from click
+    X -> A; I -> B; A, B -> Y; A = embed(X); B = embed(I); Y ~ bernoulli(logit=dot(A, B))
+    serve E[Y | X, I]"""
+    model = causalrec.parse(text, "g").fit(LOG, settings={"epochs": 1}, trials=1)
+    test = compared.impressions(2, 200, ranked=False)
+    plots = ModelPlots(model.fit)(test, log=LOG, join=ITEM_TABLE, ks=5)
+    of_age, of_item = (np.unique(each.x.round(4)) for each in plots.latents().panels[0].series)
+    assert len(of_age) == 3 and 30 < len(of_item) <= 40
+    listed = model.recommend(5, test[["age", "dice"]]).merge(ITEM_TABLE)
+    exposure = drawn(plots.buckets("duration > 100"), "g", 1).y.iloc[1]
+    assert exposure == pytest.approx((listed.duration > 100).mean())
 
 
 def test_each_strength_is_what_evaluate_gives_and_a_large_test_is_sampled(monkeypatch):
@@ -155,8 +194,8 @@ def test_a_planted_latent_follows_popularity_and_the_other_does_not():
     explained = (
         1 - sum(each.var(ddof=0) * len(each) for each in planted) / 40 / np.log(counts).var()
     )
-    assert conformity.title == f"Conformity in dice: {explained:.0%} popularity"
-    assert int(interest.title.split()[-2].rstrip("%")) < 20
+    assert conformity.title == f"Conformity in dice (popularity explains {explained:.0%})"
+    assert int(interest.title.split()[-1].rstrip("%)")) < 20
 
 
 def test_a_saved_model_gives_the_comparisons_plots_once_it_has_the_rows(tmp_path):

@@ -20,6 +20,7 @@ def test_names_stay_text_whatever_the_users_settings(tmp_path):
     assert {"$a^$", "$b_$", "$c^$", "$\\d$", "红楼梦", "_drama", "a &amp;b"} <= set(texts)
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")  # where no Chinese font is installed
 def test_a_figure_is_the_callers_own_and_pyplot_knows_nothing_of_it(tmp_path):
     figure = PLOT.figure()
     assert figure.canvas.manager is None

@@ -12,7 +12,6 @@ from plots.compared import ITEM_TABLE, LOG, ODD_NAME, QUICK, TEST
 
 import causalrec
 from causalrec import metrics
-from causalrec.api.plotting import ModelPlots
 from causalrec.plots import scores
 from causalrec.plots.groups import ranges, spans
 
@@ -120,7 +119,7 @@ def test_vector_latents_share_a_map_by_row_and_a_graph_with_no_user_has_exposure
     serve E[Y | X, I]"""
     model = causalrec.parse(text, "g").fit(LOG, settings={"epochs": 1}, trials=1)
     test = compared.impressions(2, 200, ranked=False)
-    plots = ModelPlots(model.fit)(test, log=LOG, join=ITEM_TABLE, ks=5)
+    plots = model.plots(test, log=LOG, join=ITEM_TABLE, ks=5)
     of_age, of_item = (np.unique(each.x.round(4)) for each in plots.latents().panels[0].series)
     assert len(of_age) == 3 and 30 < len(of_item) <= 40
     listed = model.recommend(5, test[["age", "dice"]]).merge(ITEM_TABLE)
@@ -185,7 +184,8 @@ def test_a_planted_latent_follows_popularity_and_the_other_does_not():
     with torch.no_grad():
         runnable.model.conformity_i_bias.weight[:, 0] = fit.item_counts.clip(min=1).log()
         runnable.model.match_i_embedding.weight[:] = torch.eye(4)[torch.arange(41) % 2]
-    together, interest, conformity = ModelPlots(replace(fit, runnable=runnable)).latents().panels
+    model = causalrec.FittedModel(replace(fit, runnable=runnable))
+    together, interest, conformity = model.plots.latents().panels
     assert [each.name for each in together.series] == ["Interest", "Conformity"]
     assert len(np.unique(np.round(together.series[0].x, 6))) == 2
     x, counts = (np.concatenate([getattr(s, axis) for s in conformity.series]) for axis in "xy")
@@ -201,7 +201,7 @@ def test_a_planted_latent_follows_popularity_and_the_other_does_not():
 def test_a_saved_model_gives_the_comparisons_plots_once_it_has_the_rows(tmp_path):
     found = compared.positions()
     model_of(found).save(tmp_path / "run")
-    plots = ModelPlots(causalrec.load_run(tmp_path / "run").fit)
+    plots = causalrec.load_run(tmp_path / "run").plots
     assert [each.title for each in plots] == ["Learning curves", "Map of item embeddings"]
     with pytest.raises(causalrec.UsageError, match=r"model.plots\(test\)"):
         plots.calibration()

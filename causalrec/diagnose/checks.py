@@ -7,12 +7,13 @@ import numpy as np
 from causalrec.diagnose.bias import measure_bias
 from causalrec.diagnose.edges import missing_edges, warning_for
 from causalrec.diagnose.nodes import positions
+from causalrec.diagnose.outcomes import Outcome, Result
 from causalrec.diagnose.overlap import check_overlap, check_propensities, comparisons
 from causalrec.diagnose.positions import check_position
 from causalrec.diagnose.remarks import Figure, Remark
 from causalrec.diagnose.result import Diagnosis
 from causalrec.diagnose.sample import MOST_ROWS, Sample, Sampler, generator
-from causalrec.diagnose.statements import Outcome, Result, put_to_test
+from causalrec.diagnose.statements import put_to_test
 from causalrec.diagnose.traffic import check_assignment, check_even
 from causalrec.diagnostics import Diagnostic
 from causalrec.encode import Encoder

@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from causalrec.layers import Features
 from causalrec.schema import Category, InputType, Record, Vector
@@ -58,7 +58,9 @@ class Column:
     @cached_property
     def leading(self) -> Array:
         """The fewest curves that stand for the column: its normal score, or a flag per value."""
-        return centred(ndtri(self.ranks)[None] if self.is_number else self._flags)
+        if not self.is_number:
+            return centred(self._flags)
+        return centred(torch.special.ndtri(torch.from_numpy(self.ranks)).numpy()[None])
 
     def curves(self, knots: Array) -> Array:
         """A broken line for a number with many values, and a flag per value for anything else."""

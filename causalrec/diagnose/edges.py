@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import networkx as nx
 
-from causalrec.diagnose.statements import Outcome, Result
+from causalrec.diagnose.outcomes import Outcome, Result
 from causalrec.diagnostics import Diagnostic
 from causalrec.identify import identify
 from causalrec.identify.independences import filters_of

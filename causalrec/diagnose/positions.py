@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+import networkx as nx
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from causalrec.diagnose.columns import Array
 from causalrec.diagnose.remarks import Figure, Remark
 from causalrec.diagnose.sample import Sample
 from causalrec.diagnostics import Diagnostic
@@ -23,27 +23,30 @@ def check_position(sample: Sample, node: str) -> Iterator[Remark]:
     items = sample.ids(sample.graph.item)
     if not columns or items is None:
         return
-    known = columns[0].known
-    pairs = (items[known], columns[0].codes[known])
-    shown = sparse.csr_array((np.ones(known.sum()), pairs))
-    rows, places = shown.sum(1), np.diff(shown.indptr)
-    if (repeated := rows[rows > 1].sum()) < FEWEST_ROWS:
+    (column,) = columns
+    repeated = column.known & (np.bincount(items, column.known)[items] > 1)
+    items, places = items[repeated], column.codes[repeated]
+    if len(items) < FEWEST_ROWS:
         return
-    moving = float(rows[places > 1].sum() / repeated)
+    homes = np.zeros(items.max() + 1, np.intp)
+    homes[items] = places
+    moving = float((np.bincount(items, places != homes[items]) > 0)[items].mean())
     text = f"{moving:.0%} of the rows of repeated items are of an item that changes position"
     yield Figure("position_changes", node, text, {"share": moving})
     confused = f"so the effect of {node} cannot be told from that of the items"
     if moving < LEAST_MOVING:
         yield Diagnostic("warning", f"items hardly ever change position, {confused}", span, _CURE)
-    elif (apart := _first_apart(shown[rows > 1])) is not None:
-        top, other = columns[0].values[list(apart)]
+    elif apart := _first_apart(places, homes[items]):
+        top, other = column.values[apart]
         message = f"no chain of moving items links positions {top:g} and {other:g}, {confused}"
         yield Diagnostic("warning", message, span, _CURE)
 
 
-def _first_apart(shown: sparse.csr_array) -> tuple[int, int] | None:
-    """Two well-filled positions that no item, or chain of items, has both been in."""
-    groups = connected_components(shown.T @ shown, directed=False)[1]
-    filled = np.flatnonzero(shown.sum(0) >= FEWEST_ROWS)
-    apart = filled[groups[filled] != groups[filled[:1]]]
-    return (filled[0], apart[0]) if len(apart) else None
+def _first_apart(places: Array, homes: Array) -> list[int]:
+    """Two well-filled positions that no chain of items links. A home is one of an item's places."""
+    counts = np.bincount(places)
+    moves = np.divmod(np.unique(places * len(counts) + homes), len(counts))
+    links = nx.from_edgelist(np.transpose(moves).tolist())
+    filled = np.flatnonzero(counts >= FEWEST_ROWS).tolist()
+    linked = nx.node_connected_component(links, filled[0]) if filled else set()
+    return next(([filled[0], place] for place in filled if place not in linked), [])

@@ -2,14 +2,14 @@
 
 Each probe asks how likely its effect size is if the truth were as large as a tolerance. Against
 zero, the flaws of any regression would grow significant in a long log.
+
+SciPy loads late, because every fit imports this package for checks that do not need it.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.special import chdtrc, chndtr
 
 from causalrec.diagnose.columns import Array, Column, crossed, dense
 from causalrec.diagnose.regression import Controls, products, whitener
@@ -87,6 +87,8 @@ def _strongest(
     controls: Controls,
     clusters: Sequence[Array],
 ) -> Probe:
+    from scipy.special import chndtr
+
     loadings = whiten @ (block @ responses.T)
     sizes = np.linalg.norm(loadings, axis=0)
     best, width = int((sizes - tolerances).argmax()), len(whiten)
@@ -124,6 +126,8 @@ def _design_effect(first: Array, second: Array, clusters: Sequence[Array]) -> fl
 
 def by_id(column: Column, responses: Responses, controls: Controls) -> Iterator[Probe]:
     """Whether rows with one id are more alike than others: an analysis of variance."""
+    from scipy.special import chdtrc
+
     codes, cells = column.codes[controls.rows], controls.cells
     together = crossed([cells, codes], len(codes))
     in_cell = controls.sizes[cells]
@@ -154,6 +158,8 @@ def by_id(column: Column, responses: Responses, controls: Controls) -> Iterator[
 
 def embedded(effect: Column, cause: Column, learn: Array) -> Array:
     """Curves for an id: how common it is, and the main ways in which the cause's ids share it."""
+    from scipy import sparse
+
     pairs = (dense(cause.codes[learn]), effect.codes[learn])
     shape = (pairs[0].max(initial=0) + 1, len(effect.counts))
     counts = np.bincount(pairs[1], minlength=shape[1])

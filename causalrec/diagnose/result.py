@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from html import escape
 
 from causalrec.diagnose.edges import MissingEdge
+from causalrec.diagnose.outcomes import Outcome, Result
 from causalrec.diagnose.remarks import Figure
-from causalrec.diagnose.statements import Outcome, Result
 from causalrec.diagnostics import Diagnostic
 from causalrec.evaluate.text import Grid, aligned
 from causalrec.resolve.graph import Graph

@@ -1,19 +1,19 @@
 """Tests a graph's independences on a table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from enum import StrEnum
-from functools import cached_property
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
 
 from causalrec.diagnose.columns import Array, Column
-from causalrec.diagnose.nodes import columns_read, is_history, is_pooled, measured_causes, owner_of
+from causalrec.diagnose.construction import by_construction, held_fixed
+from causalrec.diagnose.nodes import measured_causes, owner_of
+from causalrec.diagnose.outcomes import Outcome, Result
 from causalrec.diagnose.probes import FEWEST_ROWS, Probe, Responses, by_curves, by_id, embedded
 from causalrec.diagnose.regression import Controls
 from causalrec.diagnose.sample import Sample, Sampler
-from causalrec.identify.independences import Independence, filters_of
+from causalrec.identify.independences import Independence
 from causalrec.identify.wording import listed
 from causalrec.resolve.graph import Graph
 
@@ -26,44 +26,6 @@ MOST_NUMBERS = 12
 ID_DISCOUNT = 0.85
 """An id explains whatever its attributes do, so an attribute that comes close is the cause."""
 REVERSE_DISCOUNT = 0.9
-
-
-class Outcome(StrEnum):
-    HOLDS = "holds"
-    REFUTED = "refuted"
-    UNTESTED = "untested"
-
-
-@dataclass(frozen=True)
-class Result:
-    """`p_value` is corrected for all the tests. `cause` is the node that better predicts the other.
-
-    `reach` is about the least effect size that would have shown. `reason` says why a statement is
-    untested, or why one is refuted without a test.
-    """
-
-    statement: Independence
-    outcome: Outcome
-    effect_size: float | None = None
-    p_value: float | None = None
-    rows: int = 0
-    reason: str | None = None
-    cause: str | None = None
-    evidence: float = 0.0
-    reach: float | None = None
-
-    def to_json(self) -> dict[str, object]:
-        return {
-            "left": self.statement.left,
-            "right": self.statement.right,
-            "given": list(self.statement.given),
-            "result": self.outcome.value,
-            "effect_size": self.effect_size,
-            "detectable": self.reach,
-            "p_value": self.p_value,
-            "rows": self.rows,
-            "reason": self.reason,
-        }
 
 
 def put_to_test(
@@ -86,7 +48,7 @@ def put_to_test(
         if corrected < LEVEL:
             result = replace(result, outcome=Outcome.REFUTED)
         elif (result.reach or 0) > WORST_REACH:
-            found[result.statement] = _untested(
+            found[result.statement] = Result.untested(
                 result.statement, "even a strong tie would not show"
             )
             continue
@@ -100,20 +62,23 @@ class _Tester:
         self._last: tuple[object, Controls] | None = None
 
     def result(self, statement: Independence) -> Result:
-        if settled := self._by_construction(statement):
+        if settled := by_construction(self.graph, self.schema, statement):
             return settled
-        pair, given = (statement.left, statement.right), self._held_fixed(statement)
+        pair, given = (
+            (statement.left, statement.right),
+            held_fixed(self.graph, self.schema, statement),
+        )
         sample = self.sampler.around(given, pair)
         if sum(each.is_continuous for each in sample.columns(*given)) > MOST_NUMBERS:
-            return _untested(statement, "there are too many columns to hold fixed")
+            return Result.untested(statement, "there are too many columns to hold fixed")
         if self._has_few_owners(statement, sample):
-            return _untested(statement, "there are too few users or items")
+            return Result.untested(statement, "there are too few users or items")
         controls = self._controls(sample, given, pair)
         if controls.free_rows < FEWEST_ROWS:
-            return _untested(statement, _too_few(statement))
+            return Result.untested(statement, _too_few(statement))
         probes = list(self._probes(statement, sample, given, controls))
         if not probes:
-            return _untested(statement, _nothing_varies(statement))
+            return Result.untested(statement, _nothing_varies(statement))
 
         def weight(cause: str, probe: Probe) -> float:
             discount = REVERSE_DISCOUNT if cause == statement.right else 1.0
@@ -131,30 +96,8 @@ class _Tester:
     def sharing(self, statement: Independence) -> tuple[object, ...]:
         """Statements with one key use the same controls, which are kept from one to the next."""
         pair = (statement.left, statement.right)
-        sample = self.sampler.around(self._held_fixed(statement), pair)
+        sample = self.sampler.around(held_fixed(self.graph, self.schema, statement), pair)
         return statement.given, id(sample), _gapped(sample, pair)
-
-    def _by_construction(self, statement: Independence) -> Result | None:
-        """The result where the way that the columns are made leaves the data no say."""
-        left, right = nodes = [self.graph.nodes[n] for n in (statement.left, statement.right)]
-        if shared := columns_read(self.graph, left) & columns_read(self.graph, right):
-            return _untested(statement, f"both are computed from {listed(sorted(shared))}")
-        held = replace(statement, given=self._held_fixed(statement))
-        if any(map(is_history, nodes)) or not held.holds_in(self._as_built, filters_of(self.graph)):
-            return _untested(statement, "a popularity or a history is computed from these rows")
-        for node, owner in (nodes, nodes[::-1]):
-            if self._owner(node.name) == owner.name:
-                reason = f"{node.name} has one value for each {owner.role}"
-                if owner.name in map(self._owner, statement.given):
-                    return _untested(statement, reason)
-                rows = len(self.sampler.whole)
-                return Result(statement, Outcome.REFUTED, 1.0, None, rows, reason, owner.name, 2.0)
-        return None
-
-    def _held_fixed(self, statement: Independence) -> tuple[str, ...]:
-        """A pooled column only estimates its node, so its id is held fixed as well."""
-        ids = (self._owner(n) for n in statement.given if is_pooled(self.graph.nodes[n]))
-        return tuple(dict.fromkeys([*statement.given, *filter(None, ids)]))
 
     def _has_few_owners(self, statement: Independence, sample: Sample) -> bool:
         owners = filter(None, map(self._owner, (statement.left, statement.right)))
@@ -206,15 +149,6 @@ class _Tester:
     def _owner(self, node: str) -> str | None:
         return owner_of(self.graph, self.schema, node)
 
-    @cached_property
-    def _as_built(self) -> nx.DiGraph:
-        """The graph with an edge from each id to what is pooled over it. It may have cycles."""
-        built = self.graph.dag.copy()
-        for name, node in self.graph.nodes.items():
-            if is_pooled(node) and (owner := self._owner(name)):
-                built.add_edge(owner, name)
-        return built
-
 
 def _gapped(sample: Sample, nodes: Sequence[str]) -> tuple[str, ...]:
     return tuple(node for node in nodes if not sample.known([node]).all())
@@ -227,10 +161,6 @@ def _wide(sample: Sample, node: str) -> list[Column]:
 def _leading(sample: Sample, nodes: Sequence[str]) -> Array:
     curves = (each.leading for node in nodes for each in sample.narrow(node))
     return np.vstack([np.zeros((0, len(sample))), *curves])
-
-
-def _untested(statement: Independence, reason: str) -> Result:
-    return Result(statement, Outcome.UNTESTED, reason=reason)
 
 
 def _too_few(statement: Independence) -> str:

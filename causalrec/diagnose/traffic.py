@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import chdtrc
 
-from causalrec.diagnose.nodes import measured_causes, owner_of, positions
+from causalrec.diagnose.nodes import is_pooled, measured_causes, owner_of, positions
+from causalrec.diagnose.outcomes import Outcome
+from causalrec.diagnose.probes import SURE
 from causalrec.diagnose.remarks import Figure, Remark
 from causalrec.diagnose.sample import Sample, Sampler
-from causalrec.diagnose.statements import Outcome, put_to_test
+from causalrec.diagnose.statements import put_to_test
 from causalrec.diagnostics import Diagnostic
 from causalrec.identify.independences import Independence
 from causalrec.resolve.graph import Role
@@ -16,7 +17,6 @@ from causalrec.schema import propensity_input
 
 MOST_UNEVEN = 0.5
 """The standard deviation of the items' chances, over their mean. Catalogues change a little."""
-LEVEL = 1e-3
 _CURE = "pass only rows that were drawn at random, or leave --random out and add them to the log"
 
 
@@ -30,7 +30,7 @@ def check_even(random: Sample) -> Iterator[Remark]:
     uneven = float(np.sqrt(max(0, scatter - freedom) / len(items)))
     text = f"the items' chances in the random traffic vary by {uneven:.0%} of their mean"
     yield Figure("random_evenness", item, text, {"variation": uneven})
-    if uneven > MOST_UNEVEN and chdtrc(freedom, scatter) < LEVEL:
+    if uneven > MOST_UNEVEN and scatter > freedom + SURE * np.sqrt(2 * freedom):
         yield Diagnostic("warning", f"the random traffic does not look random: {text}", hint=_CURE)
 
 
@@ -54,11 +54,16 @@ def _randomised(random: Sample) -> Iterator[Independence]:
     if graph.user and graph.item and random.has(graph.user) and random.has(graph.item):
         yield Independence(graph.user, graph.item)
     treated = (n for query in graph.queries for each in query.estimands for n in each.treatments)
-    for node in (*treated, *positions(graph, schema)):
-        is_settable = graph.nodes[node].role is Role.OBSERVED and not owner_of(graph, schema, node)
-        if is_settable and random.has(node):
-            causes = filter(random.has, measured_causes(graph, node))
-            yield from (Independence(cause, node) for cause in causes)
+    assigned = [
+        node
+        for node in (*treated, *positions(graph, schema))
+        if graph.nodes[node].role is Role.OBSERVED and not owner_of(graph, schema, node)
+    ]
+    for node in filter(random.has, assigned):
+        for cause in filter(random.has, measured_causes(graph, node)):
+            # An experiment may set several nodes together.
+            if cause not in assigned and not is_pooled(graph.nodes[cause]):
+                yield Independence(cause, node)
 
 
 def _has_uneven_propensities(random: Sample) -> bool:

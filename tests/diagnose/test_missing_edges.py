@@ -109,6 +109,13 @@ def test_attributes_of_an_item_count_once_for_each_item(seed):
     assert result_of(found, "I ⊥ X | G").outcome == "untested"
 
 
+def test_an_id_is_not_refuted_through_its_own_attributes():
+    items, (h, noise) = ids(200), normals(2)
+    text = "item I from item_id; observed X, H; outcome Y; I -> X -> H; X, H -> Y"
+    found = diagnosed(text, item_id=items, X=items % 2, H=h[items], Y=h[items] + noise)
+    assert found.ok and result_of(found, "I ⊥ Y | X").outcome == "untested"
+
+
 def test_an_attribute_that_the_graph_does_not_tie_to_its_item():
     items, (x, y) = ids(80), normals(2)
     text = "item I from item_id; observed X; outcome Y; I, X -> Y"

@@ -13,6 +13,8 @@ def as_sum(call: Value) -> Value | None:
     if not isinstance(call, Learned) or call.entry or isinstance(call.type, Vector):
         return None
     part, places = call.layer.part, range(len(call.arguments))
+    if part.kind == "GraphConvolution":
+        return total(_crossed(call, part.arguments[2]))
     if part.kind == "Linear":
         terms = [_linear_term(call, place) for place in places]
     elif part.kind == "FactorisationMachine":

@@ -18,6 +18,7 @@ SPLITTING = [
     "Y ~ normal(linear(embed(U) * embed(I) + embed(I), dot(U, I), U, I))" + SCORE,
     "Y ~ bernoulli(logit=fm(U, I)); serve E[Y | U, I]",
     "Y ~ normal(dot(U, I) if bias(I) > 0 else dot(U, I) + 1)" + SCORE,
+    "Y ~ bernoulli(logit=lightgcn(U, I) + bias(I)); serve E[Y | U, I]",
     "macr",
     "position_popularity",
 ]

@@ -3,7 +3,6 @@
 import typer
 
 import causalrec
-from causalrec.api.diagnosing import diagnose_graph
 from causalrec.cli import options as o
 from causalrec.cli.files import table_at, tables_at
 from causalrec.cli.reporting import REFUSED, print_result
@@ -20,12 +19,12 @@ def diagnose(
     as_json: o.Json = False,
 ) -> None:
     """Say whether a log agrees with the graph and can support its queries."""
-    found = diagnose_graph(
-        causalrec.load(graph).with_overrides(o.assignments("--column", column)),
+    found = causalrec.load(graph).diagnose(
         table_at(log, encoding),
-        table_at(random, encoding),
-        tables_at(join, encoding),
-        seed,
+        random=table_at(random, encoding),
+        join=tables_at(join, encoding),
+        columns=o.assignments("--column", column),
+        seed=seed,
     )
     print_result(as_json, {**found.to_json(), "graph": graph}, repr(found))
     if any(each.severity == "error" for each in found.diagnostics):

@@ -20,8 +20,7 @@ AHEAD, FLOATS_IN_A_LINE = 8, 16
 kernel = numba.njit(nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, cache=True)
 
 
-@intrinsic
-def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+def _prefetch_of(_: Any, array: Any, offset: Any) -> Any:
     """Start to load the entry at this offset of a contiguous array. It never faults."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -32,6 +31,9 @@ def _prefetch(_: Any, array: Any, offset: Any) -> Any:
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
 
     return numba.void(array, numba.int64), generate
+
+
+_prefetch: Any = intrinsic(_prefetch_of)
 
 
 @numba.njit(inline="always")

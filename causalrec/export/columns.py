@@ -25,6 +25,7 @@ from causalrec.export.operators import FUNCTIONS, OPERATORS, blanked, place_amon
 from causalrec.schema import Owner
 from causalrec.syntax import show, tree
 from causalrec.syntax.tree import Call, Expr
+from causalrec.tables.times import _LARGEST_EPOCH_SECONDS
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,19 @@ class Columns:
         known = self.learned.ids[owner]
         return self.feed[Inlet(known.column, owner, known.texts)]
 
+    def times(self, column: str) -> Tensor:
+        """Seconds, from any unit of epoch time."""
+        values = self.feed[Inlet(column, "time")]
+        for _ in ("ms", "us", "ns"):
+            is_finer = values.abs() > _tensor([_LARGEST_EPOCH_SECONDS])
+            values = torch.where(is_finer, values / _tensor([1000.0]), values)
+        return values
+
     def stages(self, staging: Staging | None) -> Tensor | None:
         """Each row's stage, if the model takes the time for another reason."""
         if staging is None or not self.feed.holds(staging.column):
             return None
-        return _binned(self.feed[Inlet(staging.column, "time")], self.evaluator.clock(staging))
+        return _binned(self.times(staging.column), self.evaluator.clock(staging))
 
     def joined_owner(self, column: str) -> Owner | None:
         return next((join.owner for join in self.learned.joins if join.table.has(column)), None)
@@ -151,7 +160,7 @@ class Columns:
 
     def _compared_with_text(self, sign: str, left: Expr, text: str) -> Tensor:
         if (column := column_name(left)) and (moment := _moment(text)) is not None:
-            return OPERATORS[sign](self.feed[Inlet(column, "time")], _tensor([moment]))
+            return OPERATORS[sign](self.times(column), _tensor([moment]))
         codes = self.codes(left, pa.array([text, ""] if text else [""]))
         equal = _tensor([0.0, 1.0, np.nan])[codes]
         return equal if sign == "==" else 1 - equal

@@ -32,10 +32,10 @@ _LOOK_UP = "its code in the map, or 0 if the map lacks it"
 HOW = {
     "user": f"The id as text, then {_LOOK_UP}. Code 0 is scored as the average user.",
     "item": f"The id as text, then {_LOOK_UP}. Code 0 is scored as the average item.",
-    "category": f'The cell as text without spaces around it, or "" if empty, then {_LOOK_UP}.',
-    "tags": f"Each tag without spaces around it, then {_LOOK_UP}. Pad rows with {NO_TAG}.",
+    "category": f'The text, trimmed and in Unicode NFC, or "" if empty, then {_LOOK_UP}.',
+    "tags": f"Each tag, trimmed and in Unicode NFC, then {_LOOK_UP}. Pad rows with {NO_TAG}.",
     "number": "The number as it stands, or NaN if empty. A date is seconds since 1970, in UTC.",
-    "time": "Seconds since 1970, in UTC, or NaN if empty.",
+    "time": "A date as epoch seconds in UTC, an epoch time as it stands, or NaN if empty.",
     "vector": "The numbers as they stand, or all NaN if empty.",
 }
 

@@ -52,9 +52,20 @@ def _squeeze(values: Tensor, *axes: int) -> Tensor:
     return values.squeeze(*axes)
 
 
+def _einsum(equation: str, *operands: Any) -> Tensor:
+    """In ONNX, each leading `...` must stand for the same number of axes."""
+    terms = equation.replace(" ", "").partition("->")[0].split(",")
+    if len(terms) != len(operands) or not all(term.startswith("...") for term in terms):
+        return torch.einsum(equation, *operands)
+    spans = [each.ndim - len(term[3:]) for term, each in zip(terms, operands, strict=True)]
+    padded = (each[(None,) * (max(spans) - n)] for n, each in zip(spans, operands, strict=True))
+    return torch.einsum(equation, *padded)
+
+
 _REPLACEMENTS: dict[object, Callable[..., Tensor]] = {
     torch.searchsorted: _searchsorted,
     torch.bucketize: lambda values, edges: _searchsorted(edges, values),
+    torch.einsum: _einsum,
     Tensor.squeeze: _squeeze,
     Tensor.take: lambda values, places: values.flatten()[places],
 }

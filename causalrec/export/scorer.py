@@ -1,6 +1,7 @@
 """One query as a module that goes from id codes and raw columns to scores."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -39,7 +40,8 @@ class Scorer(nn.Module):
         self._assembly = Assembly(learned, fit.encoder.schema.types)
         self._inputs = {name: learned.inputs[name] for name in inputs_of(served.method)}
         self._parameter_names = [each.name for each in served.method.parameters]
-        self._score = getattr(portable(fit.runnable.model), served.method.name)
+        runnable = replace(fit.runnable, model=portable(fit.runnable.model))
+        self._score = runnable.function(served.method)
         # A column that one field needs also overrules what another has stored, so those go first.
         with torch.no_grad():
             for field in self._fields():
@@ -102,7 +104,7 @@ class Scorer(nn.Module):
         if field.kind == "vector":
             return self.feed[Inlet(column, "vector", width=field.codec.width)].float()
         if field.kind == "time":
-            return self.feed[Inlet(column, "time")].float()
+            return self._columns.times(column).float()
         return self._columns.numbers(field.expr).float()
 
     def _tags(self, expr: tree.Expr, codec: TagsCodec) -> Features:

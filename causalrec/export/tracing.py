@@ -57,8 +57,8 @@ def _traced(
         result = torch.onnx.export(
             program, dynamo=True, opset_version=OPSET, optimize=False, verbose=False
         )
-    assert result is not None
-    optimizer.fold_constants(result.model)
+        assert result is not None
+        optimizer.fold_constants(result.model)
     graph = result.model.graph
     for value, name, inlet in zip(graph.inputs, names, inlets, strict=True):
         value.name, value.shape = name, ir.Shape(inlet.shape)

@@ -45,7 +45,7 @@ class Server:
             return self.codes(spec["map"], cells)
         if spec["encoding"] == "vector":
             return [[np.nan] * spec["shape"][1] if cell is None else cell for cell in cells]
-        return [cell.timestamp() if hasattr(cell, "timestamp") else cell for cell in cells]
+        return cells
 
 
 def _text(cell):

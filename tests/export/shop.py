@@ -23,7 +23,7 @@ def events(rows=500, seed=0):
             "user_id": random.choice(SHOPPERS, rows),
             "item_id": random.choice(ITEMS, rows),
             "position": random.integers(0, 4, rows),
-            "day": pd.to_datetime(1_700_000_000 + random.integers(0, 10**6, rows), unit="s"),
+            "day": 1_700_000_000_000 + random.integers(0, 10**9, rows),
             "设备": gapped(random.choice(["phone", "平板", "NA"], rows)),
             "member": random.random(rows) < 0.5,
             "score": gapped(random.integers(-2, 3, rows) / 10),

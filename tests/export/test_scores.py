@@ -36,13 +36,14 @@ def test_raw_columns_of_every_kind_and_all_that_follows_from_an_id(tmp_path):
     assert causalrec.__path__[0].encode() not in (tmp_path / "model.onnx").read_bytes()
 
 
-def test_backbones_that_keep_the_log(tmp_path):
+def test_backbones_that_keep_the_log_under_an_average_over_histories(tmp_path):
     graph = causalrec.parse(f"""{PAIRS}
-        Y ~ bernoulli(logit=lightgcn(U, I) + ease(U, I))
-        serve E[Y | U, I]
+        observed D from history(U); D -> U, Y
+        Y ~ bernoulli(logit=lightgcn(U, I) + ease(U, I) + dot(D, I))
+        serve E[Y | do(U, I)]
     """)
     server = served_alike(graph.fit(events(), **QUICK), tmp_path, requests())
-    assert server.columns == ["user_id", "item_id"]
+    assert sorted(server.columns) == ["item_id", "user_id"]
 
 
 def test_a_regression_on_nearest_items_has_a_stand_in_too(monkeypatch):

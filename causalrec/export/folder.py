@@ -6,25 +6,20 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-
 from causalrec.diagnostics import DataError
-from causalrec.encode import Rows
 from causalrec.export.feed import NO_TAG, Inlet
 from causalrec.export.maps import category_map, id_map
+from causalrec.export.retrieval import write_logged, write_vectors
 from causalrec.export.scorer import Scorer
 from causalrec.export.tracing import OUTPUT, write_model
-from causalrec.plan.ir import Method, layers_of
+from causalrec.plan.ir import layers_of
 from causalrec.plan.plan import Served
 from causalrec.runs.atomic import Destination
-from causalrec.schema import Owner
-from causalrec.serve import Fit, inputs_of
+from causalrec.serve import Fit
 from causalrec.serve.results import query_named
 
 FORMAT = 1
 MANIFEST, MODEL = "export.json", "model.onnx"
-ROWS_AT_ONCE = 2**14
 
 Manifest = dict[str, Any]
 
@@ -54,8 +49,8 @@ def export_fit(fit: Fit, folder: Path, query: str, *, overwrite: bool = False) -
             "fan_out": served.fan_out,
             **_write_ids(fit, fresh),
             **_write_model(fit, served, fresh),
-            "vectors": _write_vectors(fit, served, fresh),
-            "logged": _write_logged(fit, fresh),
+            "vectors": write_vectors(fit, served, fresh),
+            "logged": write_logged(fit, fresh),
             "files": sorted([MANIFEST, *(path.name for path in fresh.iterdir())]),
         }
         _write_json(manifest, fresh / MANIFEST, indent=1)
@@ -142,42 +137,6 @@ def _untraceable(served: Served, error: BaseException) -> DataError:
         f"the module {' or '.join(own)} cannot be exported: {reason}",
         "it must pass torch.onnx.export, with no branch on a tensor's values or number of rows",
     )
-
-
-def _write_vectors(fit: Fit, served: Served, folder: Path) -> Manifest | None:
-    """Row n belongs to code n, so row 0 is for an unseen id."""
-    if (vectors := served.vectors) is None:
-        return None
-    sides: dict[Owner, Method] = {"user": vectors.users, "item": vectors.items}
-    owners = fit.encoder.schema.owners
-    if any(owners.get(name) != side for side in sides for name in inputs_of(sides[side])):
-        return None
-    fit.runnable.model.eval()
-    for owner, method in sides.items():
-        codes = torch.arange(fit.encoder.learned.ids[owner].size, device=fit.runnable.device)
-        with torch.no_grad():
-            blocks = (_rows(fit, owner, block) for block in codes.split(ROWS_AT_ONCE))
-            table = torch.cat([fit.runnable.matrix(method, rows).cpu() for rows in blocks])
-        np.save(folder / f"{owner}_vectors.npy", table.float().numpy())
-    return {
-        "users": "user_vectors.npy",
-        "items": "item_vectors.npy",
-        "width": table.shape[1],
-        "is_score": vectors.is_score,
-    }
-
-
-def _rows(fit: Fit, owner: Owner, codes: torch.Tensor) -> Rows:
-    return fit.encoder.pairs(codes, None) if owner == "user" else fit.encoder.pairs(None, codes)
-
-
-def _write_logged(fit: Fit, folder: Path) -> Manifest | None:
-    """The user with code n met `items[starts[n] : starts[n + 1]]`."""
-    if fit.seen is None:
-        return None
-    np.save(folder / "logged_starts.npy", fit.seen.starts.cpu().numpy())
-    np.save(folder / "logged_items.npy", fit.seen.items.cpu().numpy())
-    return {"starts": "logged_starts.npy", "items": "logged_items.npy"}
 
 
 def _write_json(value: object, path: Path, indent: int | None = None) -> str:

@@ -5,8 +5,6 @@ import pandas as pd
 from api.logs import ITEMS, USERS
 from export.server import Server
 
-from causalrec.api.exporting import export_model
-
 LONG_ID = "12345678901234567890"
 SHOPPERS = [*USERS, LONG_ID, LONG_ID[:-1] + "1"]
 QUICK = {"trials": 1, "settings": {"epochs": 2, "dim": 4}, "progress": False}
@@ -58,7 +56,7 @@ def requests():
 
 def served_alike(model, folder, rows, query="serve", overwrite=False):
     """Exports the model, and checks its scores on many rows and on one."""
-    export_model(model.fit, folder, overwrite, query)
+    model.export(folder, query, overwrite=overwrite)
     server = Server(folder)
     wanted = model.predict(rows[server.columns], query)["score"].to_numpy()
     assert wanted.std() > 1e-4

@@ -12,6 +12,7 @@ from causalrec.encode import Encoder
 from causalrec.encode.calls import Calls
 from causalrec.encode.expressions import Evaluator
 from causalrec.encode.frame import Frame
+from causalrec.encode.operators import FUNCTIONS, OPERATORS
 from causalrec.export import operators
 from causalrec.export.columns import Columns
 from causalrec.export.feed import Feed
@@ -83,8 +84,6 @@ def test_two_texts_cannot_be_compared():
 
 @np.errstate(all="ignore")
 def test_every_operator_and_function_of_the_encoder_has_its_like():
-    from causalrec.encode.operators import FUNCTIONS, OPERATORS
-
     grid = np.stack(np.meshgrid(*[[-800, -1.5, 0, 0.1, 1, 3, np.nan]] * 3)).reshape(3, -1)
     tensors = torch.tensor(grid)
     for sign, compute in OPERATORS.items():

@@ -5,18 +5,23 @@ import shutil
 
 import faiss
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from export.server import Server
-from export.shop import LONG_ID, QUICK, SHOPPERS, events, requests, served_alike
+from export.shop import LONG_ID, QUICK, SHOPPERS, catalogue, events, requests, served_alike
 from typer.testing import CliRunner
 
 import causalrec
 from causalrec.api.exporting import export_model
 from causalrec.cli import app
 from causalrec.diagnostics import DataError, UsageError
+from causalrec.encode.ids import Ids
 from causalrec.export import folder as export_folder
 from causalrec.export import tracing
+from causalrec.export.maps import category_map, id_map
+from causalrec.export.retrieval import write_vectors
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +57,27 @@ def test_ids_come_back_as_they_went_in(exported):
     assert unseen is None
     assert sorted(ids) == sorted(SHOPPERS)
     assert {"007", "7", "NA", "书虫", LONG_ID} <= set(ids)
+
+
+def test_maps_know_the_other_spellings_of_a_value():
+    ids = Ids("id", texts=pa.array(["7", "8"]), raw=pa.array([7.0, 8.0]))
+    assert id_map(ids) == {"values": [None, "7.0", "8.0"], "aliases": {"7": 1, "8": 2}}
+    found = category_map(pa.array(["true", "3", "007", "4", "4.0"]))
+    assert found["aliases"] == {"True": 1, "TRUE": 1, "3.0": 2}
+
+
+def test_an_inner_product_that_is_said_to_be_the_score_is(tmp_path):
+    model = causalrec.parse("""
+        user U from user_id; item I from item_id; outcome Y from click; U, I -> Y
+        Y ~ normal(dot(U, I) + bias(I)); serve E[Y | U, I]
+    """).fit(events(), join=catalogue(), **QUICK)
+    entry = write_vectors(model.fit, model.fit.runnable.plan.served, tmp_path)
+    users, items = (np.load(tmp_path / entry[side]) for side in ("users", "items"))
+    encoder = model.fit.encoder
+    ids = [["new", *each.to_pylist()] for each in (encoder.user_ids, encoder.item_ids)]
+    pairs = pd.MultiIndex.from_product(ids, names=["user_id", "item_id"]).to_frame(index=False)
+    assert entry["is_score"]
+    np.testing.assert_allclose((users @ items.T).ravel(), model.predict(pairs).score, atol=1e-6)
 
 
 def test_faiss_finds_the_lists_of_recommend(model, exported):

@@ -103,7 +103,7 @@ def test_faiss_finds_the_lists_of_recommend(model, exported):
 def test_overwriting_with_a_large_model_keeps_the_users_files_and_no_stale_one(home, monkeypatch):
     graph = causalrec.parse("""
         user U from user_id; item I from item_id; outcome Y from click; U, I -> Y
-        Y ~ normal(cosine(embed(U), embed(I))); serve E[Y | U, I]
+        Y ~ normal(mlp(U, I)); serve E[Y | U, I]
     """)
     monkeypatch.setattr(torch.onnx._internal.exporter._onnx_program, "_LARGE_MODEL_THRESHOLD", 0)
     (home / "out" / "notes.txt").write_text("mine")

@@ -52,6 +52,7 @@ def fit_graph(
     from causalrec.api.model import FittedModel, check_device
     from causalrec.api.progress import shown_progress
     from causalrec.api.reading import read_for_fit
+    from causalrec.diagnose import quick_warnings
     from causalrec.train import Fitting
 
     check_device(options.device)
@@ -70,7 +71,10 @@ def fit_graph(
                 backend_named(options.backend),
                 store,
             ).run()
-        notes = (*graph.resolved.warnings, *found.diagnostics, *fit.notes)
+        doubts = quick_warnings(
+            graph.resolved, found, fit.encoder, tables.log, tables.random, options.seed
+        )
+        notes = (*graph.resolved.warnings, *found.diagnostics, *doubts, *fit.notes)
         announce(notes, graph.resolved.source)
         model = FittedModel(replace(fit, notes=notes), tables.log.kind)
         deliver(model)

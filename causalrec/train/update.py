@@ -11,6 +11,7 @@ from causalrec.diagnostics import DataError, Diagnostic
 from causalrec.encode import Encoder, Rows, growing
 from causalrec.layers import Interactions
 from causalrec.plan import Plan, RowSet, build_plan
+from causalrec.plan.plan import Stage
 from causalrec.serve import Fit
 from causalrec.syntax import show
 from causalrec.train.carrying import carry
@@ -19,11 +20,12 @@ from causalrec.train.folding import check_foldable, fold_in
 from causalrec.train.memory import check_memory
 from causalrec.train.needs import unclicked_rows
 from causalrec.train.runner import Runner, gone_back
+from causalrec.train.schedule import CLOSING_PACE, Course
 from causalrec.train.summary import item_counts, weight_reports
 from causalrec.train.tables import Tables
-from causalrec.train.trainer import Course, Trained
+from causalrec.train.trainer import Trained
 
-CLOSING_PACE = 0.5
+SLOWING = (0.5, 0.25, 0.125)
 FEWEST_ROUNDS, FEWEST_EXACT_ROUNDS = 4, 2
 """A new id starts from nothing, however small the share of the new rows."""
 OF_THE_EARLIER_WEIGHTS = ("validation", "validation_score", "diverged")
@@ -152,16 +154,12 @@ class Updating:
         return trained
 
     def _course(self, plan: Plan, way: Way, new_share: float) -> Course:
-        """Each stage gets the new rows' share of the rounds that it took in the fit."""
-        record, course = self.earlier.record, {}
+        record = self.earlier.record
         taken = [each["stage"] for each in record["rounds"][: record["kept_rounds"]]]
-        for number, stage in enumerate(plan.stages, 1):
-            fewest = FEWEST_EXACT_ROUNDS if stage.em or stage.alternation else FEWEST_ROUNDS
-            rounds = max(fewest, math.ceil(taken.count(number) * new_share))
-            rounds = fewest if way is Way.FOLDED else min(rounds, taken.count(number))
-            is_trained = stage.objectives or stage.em
-            course[number] = (1.0,) * (rounds - 1) + (CLOSING_PACE,) if is_trained else ()
-        return course
+        return {
+            number: _paces(stage, taken.count(number), new_share, way)
+            for number, stage in enumerate(plan.stages, 1)
+        }
 
     def _summary(self, data: TrainingData, way: Way) -> tuple[Interactions, Tensor]:
         """The seen pairs and the items' counts, with those of the earlier rows."""
@@ -180,6 +178,20 @@ class Updating:
 
     def _warn(self, message: str, hint: str) -> None:
         self._notes.append(Diagnostic("warning", message, hint=hint))
+
+
+def _paces(stage: Stage, taken: int, new_share: float, way: Way) -> tuple[float, ...]:
+    """A stage gets the new rows' share of the rounds that it took in the fit."""
+    if not (stage.objectives or stage.em):
+        return ()
+    if way is Way.FOLDED:
+        return (1.0,) * (FEWEST_ROUNDS - 1) + (CLOSING_PACE,)
+    is_exact = stage.em or stage.alternation
+    fewest = FEWEST_EXACT_ROUNDS if is_exact else FEWEST_ROUNDS
+    rounds = min(taken, max(fewest, math.ceil(taken * new_share)))
+    # Full steps jostle weights that had settled, and they must settle again.
+    slowing = () if is_exact else (CLOSING_PACE,) if stage.is_long else SLOWING
+    return ((1.0,) * max(1, rounds - len(slowing)) + slowing)[: max(rounds, 1 + stage.is_long)]
 
 
 def _codes(rows: Rows) -> tuple[Tensor, Tensor]:

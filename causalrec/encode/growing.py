@@ -89,7 +89,7 @@ def _extended(old: Field, new: Field, ids: Mapping[Owner, Match]) -> Field:
         return new
     if (old.expr, old.kind) != (new.expr, new.kind) or old.owner not in (None, new.owner):
         raise DataError(f"the new rows do not show {show(old.expr)} as the earlier did", WHOLE_LOG)
-    codec, values = old.codec, new.profile and new.profile.values
+    codec, values = old.codec, new.profile.values if new.profile else None
     if not (isinstance(codec, NumberCodec) or isinstance(new.codec, NumberCodec)):
         labels = pc.unique(pa.concat_arrays([codec.labels, new.codec.labels]))
         codec, recoded = replace(codec, labels=labels), Match.of_labels(labels, new.codec.labels)

@@ -14,6 +14,7 @@ from causalrec.encode import Encoder
 from causalrec.encode.matching import Match, matches
 from causalrec.layers import Crossed, Embedding, Statistic
 from causalrec.layers.population import Stored
+from causalrec.schema import Record
 from causalrec.serve import Runnable
 
 
@@ -86,9 +87,9 @@ class _Vocabularies:
         sizes, arguments = count(5, 2), {}  # 3 is the size of any yes-or-no code
         for name, parameter in parameters(target.plan).items():
             found = matches(name, earlier.learned, later.learned)
-            is_record = parameter.annotation == "list[int]"
-            marks = [next(sizes) for _ in range(len(np.ravel(parameter.value)) if is_record else 1)]
-            self._by_size |= dict(zip(marks, found or [None] * len(marks), strict=True))
+            kind = later.schema.types[name]
+            marks = [next(sizes) for _ in range(len(kind.sizes) if isinstance(kind, Record) else 1)]
+            self._by_size |= {mark: found[n] if found else None for n, mark in enumerate(marks)}
             forms = {"int": marks[0], "list[int]": marks, "list[float]": list(range(marks[0] - 1))}
             arguments[parameter.name] = forms[parameter.annotation]
             if name not in (target.plan.graph.user, target.plan.graph.item):

@@ -109,7 +109,7 @@ def _load(trainer: Trainer, saved: State, instead: Mapping[str, torch.Tensor]) -
 
 
 def _packed(score: Score | None) -> State | None:
-    return score and {"value": score.value, "influence": torch.tensor(score.influence)}
+    return {"value": score.value, "influence": torch.tensor(score.influence)} if score else None
 
 
 def _unpacked(saved: State | None) -> Score | None:

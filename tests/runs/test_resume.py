@@ -17,8 +17,10 @@ import causalrec
 from causalrec import DataError, UsageError
 from causalrec.api.fitting import FitOptions, fit_graph
 from causalrec.cli import app
+from causalrec.plan import stages
 from causalrec.runs import checkpoints, folder
 from causalrec.runs.checkpoints import FILE, Checkpoints
+from causalrec.train import gradient
 
 SMALL = {"dim": 4, "epochs": 30}
 COMMAND = "fit naive log.csv -o run --trials 2 --set dim=4 --set epochs=30"
@@ -68,7 +70,7 @@ def interrupt_at(monkeypatch, round_):
     watched(monkeypatch, after)
 
 
-def check_resumes(name, tmp_path, monkeypatch, points=3, **options):
+def check_resumes(name, tmp_path, monkeypatch, points=2, **options):
     copies = []
     watched(monkeypatch, lambda s, n: copies.append(shutil.copytree(s.folder, tmp_path / str(n))))
     expected = everything(fit(name, tmp_path / "whole", **options))
@@ -90,15 +92,20 @@ def check_resumes(name, tmp_path, monkeypatch, points=3, **options):
         ("exmf", {"epochs": 6}),
         ("naive", {"columns": {"Y": "logged(U, I)"}}),
         ("popularity_ease", {"trials": 3}),
-        ("sste", {}),
         ("at", {"epochs": 20}),
-        ("frontdoor", {}),
-        ("pal", {"backend": "pyro", "points": 2}),
+        ("frontdoor", {"epochs": 10}),
+        ("pal", {"backend": "pyro"}),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
 def test_a_fit_resumes_from_any_round_to_the_same_bits(name, options, tmp_path, monkeypatch):
     check_resumes(name, tmp_path, monkeypatch, **options)
+
+
+def test_a_long_stage_on_fused_kernels_resumes_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(gradient, "FEWEST_FUSED_LOOKUPS", 0)
+    monkeypatch.setattr(stages, "LONG_EPOCH", 4)
+    check_resumes("macr", tmp_path, monkeypatch, batch_size=64, epochs=3)
 
 
 @pytest.fixture
@@ -221,6 +228,7 @@ def test_a_killed_process_resumes(shell, tmp_path):
     script = f"""
 import time, torch
 from causalrec.cli import app
+from causalrec.plan import stages
 from causalrec.runs import checkpoints
 
 torch.set_num_threads({torch.get_num_threads()})

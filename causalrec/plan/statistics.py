@@ -65,9 +65,9 @@ def statistic(
 ) -> Value:
     if kind == "minmax":
         low, high = (statistic(builder, end, value, rows, by, doc) for end in ("min", "max"))
-        return apply(
-            "/", apply("-", value, low), apply("+", apply("-", high, low), Constant(1e-12))
-        )
+        span = apply("+", apply("-", high, low), Constant(1e-12))
+        # A row that the statistic never saw may lie outside the range.
+        return apply("clip", apply("/", apply("-", value, low), span), ZERO, ONE)
     if kind == "count" and rows and value != ONE:
         rows = tuple(replace(r, weight=product(r.weight, apply("!=", value, ZERO))) for r in rows)
     grouped = [value] if kind == "share" else []

@@ -83,3 +83,12 @@ def test_it_is_scored(text, log):
 def test_it_is_refused_in_words(text, log):
     with pytest.raises(GraphError, match=REFUSED[text]):
         fit(text, log)
+
+
+def test_minmax_stays_in_its_range_on_rows_that_it_never_saw():
+    graph = causalrec.parse("""observed X from x; outcome Y from y; X -> Y
+        serve E[Y | X]; query place = minmax(X, on=log) ^ 0.5""")
+    log = pd.DataFrame({"x": np.linspace(1, 5, 50), "y": np.arange(50) % 2})
+    model = graph.fit(log, trials=1, settings={"epochs": 1})
+    found = model.predict(pd.DataFrame({"x": [-3, 2, 9]}), "place").score
+    assert found.tolist() == pytest.approx([0, 0.5, 1])

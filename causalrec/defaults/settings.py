@@ -22,7 +22,7 @@ def default_settings(structure: Structure) -> str:
     samples = is_ranked or "negatives" in graph.training.settings
     if not (graph.user and graph.item and calls.isdisjoint(NETWORKS)):
         batch = _batch_size(
-            rows, 1024, per_epoch=256 if graph.item else 40
+            rows, 1024, per_epoch=64 if graph.item else 40
         )  # networks need many small steps
     else:
         batch = _batch_size(rows, 4096 if samples else 16_384, per_epoch=64)

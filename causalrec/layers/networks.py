@@ -12,6 +12,7 @@ Input = Tensor | Features
 Pair = Sequence[int] | None
 """The places of the user and the item among a network's inputs, if it reads both."""
 PRODUCT_GAIN = 16.0
+FIRST_GAIN, LATER_GAIN = 6.0, 2.4
 
 
 class Given(nn.Module):
@@ -133,6 +134,20 @@ class MLP(nn.Module):
         self.rest = nn.Sequential(
             *(part for width in widths for part in (nn.SiLU(), nn.Linear(hidden, width)))
         )
+        if not pair and sum(type(each) is Given and not each.scalar for each in inputs) > 1:
+            self._amplify(inputs)
+
+    @torch.no_grad()
+    def _amplify(self, inputs: Sequence[nn.Module]) -> None:
+        """Embeddings start short. With no product to carry them, the prior would flatten them
+        before weights of the usual size found a match.
+        """
+        blocks = self.first.affine.weight.split(self.first.widths, dim=1)
+        for encoder, block in zip(inputs, blocks, strict=True):
+            block *= FIRST_GAIN if type(encoder) is Given and not encoder.scalar else 1
+        for layer in self.rest:
+            if isinstance(layer, nn.Linear):
+                layer.weight *= LATER_GAIN
 
     def forward(self, *inputs: Input) -> Tensor:
         return self.rest(self.first(*inputs)).squeeze(-1)

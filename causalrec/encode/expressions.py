@@ -216,7 +216,7 @@ class Evaluator:
 
     def _compare_with_text(self, expr: tree.Binary, text: str, frame: Frame) -> Array:
         column = column_name(expr.left)
-        if column and (moment := _moment(text)) is not None:
+        if column and (moment := moment_of(text)) is not None:
             times = on_scale_of(moment, cast(Array, frame.read(column, "time")))
             return OPERATORS[expr.operator](times, moment)
         words = self.words(expr.left, frame).spelled_as(pa.array([text]))
@@ -241,7 +241,7 @@ def logged_times(log: Frame, column: str) -> Array:
     return times
 
 
-def _moment(text: str) -> float | None:
+def moment_of(text: str) -> float | None:
     """The epoch seconds of a written date."""
     if not columns.DATE.match(text):
         return None

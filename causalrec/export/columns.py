@@ -15,7 +15,7 @@ from torch import Tensor
 
 from causalrec.diagnostics import DataError
 from causalrec.encode.calls import SUMMARIES, Staging, column_name, is_call, is_value
-from causalrec.encode.expressions import Evaluator, _moment
+from causalrec.encode.expressions import Evaluator, moment_of
 from causalrec.encode.frame import Frame
 from causalrec.encode.inputs import Learned
 from causalrec.encode.statistics import Bins, Summary
@@ -25,7 +25,7 @@ from causalrec.export.operators import FUNCTIONS, OPERATORS, blanked, place_amon
 from causalrec.schema import Owner
 from causalrec.syntax import show, tree
 from causalrec.syntax.tree import Call, Expr
-from causalrec.tables.times import _LARGEST_EPOCH_SECONDS
+from causalrec.tables.times import LARGEST_EPOCH_SECONDS
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Columns:
         """Seconds, from any unit of epoch time."""
         values = self.feed[Inlet(column, "time")]
         for _ in ("ms", "us", "ns"):
-            is_finer = values.abs() > _tensor([_LARGEST_EPOCH_SECONDS])
+            is_finer = values.abs() > _tensor([LARGEST_EPOCH_SECONDS])
             values = torch.where(is_finer, values / _tensor([1000.0]), values)
         return values
 
@@ -159,7 +159,7 @@ class Columns:
         return _tensor(summary.values[np.append(0, saved.argsort() + 1)])[found]
 
     def _compared_with_text(self, sign: str, left: Expr, text: str) -> Tensor:
-        if (column := column_name(left)) and (moment := _moment(text)) is not None:
+        if (column := column_name(left)) and (moment := moment_of(text)) is not None:
             return OPERATORS[sign](self.times(column), _tensor([moment]))
         codes = self.codes(left, pa.array([text, ""] if text else [""]))
         equal = _tensor([0.0, 1.0, np.nan])[codes]

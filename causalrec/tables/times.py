@@ -21,7 +21,7 @@ from causalrec.tables.sql import map_cells
 
 _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # As seconds this is the year 5138, and as milliseconds 1973.
-_LARGEST_EPOCH_SECONDS = 1e11
+LARGEST_EPOCH_SECONDS = 1e11
 _ROWS_TRIED_FIRST = 1000
 _DAY, _DAY_NUMBER_OF_1970 = 86400, 25569
 _OUR_ERA, _OUR_DAY_NUMBERS = (3.15e8, 4.1e9), (29_221, 73_050)  # both are 1980 to 2099
@@ -88,7 +88,7 @@ def _from_numbers(values: NDArray[np.float64]) -> NDArray[np.float64]:
         if not np.isnan(dates[filled]).any():
             return dates
     for _ in ("ms", "us", "ns"):
-        values = np.where(np.abs(values) > _LARGEST_EPOCH_SECONDS, values / 1000, values)
+        values = np.where(np.abs(values) > LARGEST_EPOCH_SECONDS, values / 1000, values)
     return values
 
 

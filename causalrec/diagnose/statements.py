@@ -48,9 +48,8 @@ def put_to_test(
         if corrected < LEVEL:
             result = replace(result, outcome=Outcome.REFUTED)
         elif (result.reach or 0) > WORST_REACH:
-            found[result.statement] = Result.untested(
-                result.statement, "even a strong tie would not show"
-            )
+            reason = "even a strong tie would not show"
+            found[result.statement] = Result.untested(result.statement, reason)
             continue
         found[result.statement] = replace(result, p_value=corrected)
     return tuple(found[each] for each in statements)
@@ -64,10 +63,8 @@ class _Tester:
     def result(self, statement: Independence) -> Result:
         if settled := by_construction(self.graph, self.schema, statement):
             return settled
-        pair, given = (
-            (statement.left, statement.right),
-            held_fixed(self.graph, self.schema, statement),
-        )
+        pair = (statement.left, statement.right)
+        given = held_fixed(self.graph, self.schema, statement)
         sample = self.sampler.around(given, pair)
         if sum(each.is_continuous for each in sample.columns(*given)) > MOST_NUMBERS:
             return Result.untested(statement, "there are too many columns to hold fixed")

@@ -26,6 +26,8 @@ def default_settings(structure: Structure) -> str:
         )  # networks need many small steps
     else:
         batch = _batch_size(rows, 4096 if samples else 16_384, per_epoch=64)
+    if "lightgcn" in calls and calls.isdisjoint(NETWORKS):  # each step passes over the whole log
+        batch = max(batch, min(2**21, 2 ** round(math.log2(rows / 8))))
     is_trained = not calls.isdisjoint(set(functions.LEARNED) - {"ease"})
     settings: dict[str, object] = {
         "dim": 64 if is_implicit and rows > 200_000 else 32 if rows > 20_000 else 16,

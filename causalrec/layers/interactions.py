@@ -1,6 +1,5 @@
 """Which user met which item."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import torch
@@ -81,8 +80,3 @@ class Interactions:
         places = torch.repeat_interleave(counts)
         offsets = self.starts[users] - (counts.cumsum(0) - counts)
         return places, self.items[offsets[places] + torch.arange(len(places), device=users.device)]
-
-    def blocks(self, cells: int) -> Iterator[Tensor]:
-        """All known users, in blocks that make about this many pairs with all items."""
-        users = torch.arange(1, self.n_users, device=self.keys.device)
-        yield from users.split(max(1, cells // self.n_items))

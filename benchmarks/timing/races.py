@@ -2,7 +2,8 @@
 
 Each side's clock starts after its imports, and counts reading the files, training, and validating
 after each epoch. Both are scored by the same function. The goal is the lower of the two sides' best
-scores, less half a percent of its lead over chance, and each side's best is shown.
+scores, less half a percent of its lead over chance, and each side's best is shown. The settings
+that either side names were chosen from a few, on the validation rows.
 """
 
 from collections.abc import Iterator
@@ -12,6 +13,11 @@ from timing.bench import Bench, Run
 from timing.logs import Log, click_log, impression_log
 from timing.table import Row, both, missing
 
+CONVOLVED = {
+    "small": (3_000, 500, 100_000),
+    "medium": (10_000, 2_000, 300_000),
+    "large": (30_000, 5_000, 1_000_000),
+}
 TOLERANCE = 0.005
 CHANCE = {"ndcg@20": 0.0, "auc": 0.5}
 LIGHTGCN = """
@@ -26,15 +32,15 @@ FEATURED = """
 user U from user_id, age, region;  item I from item_id, genre, brand
 outcome C from click
 U, I -> C
-train { dim = 16 }
+train { dim = 16;  feature_l2 = 1 }
 """
 NETWORKS = {
     "esmm": """
         outcome Y from conversion
         U, I, C -> Y
         let u = embed(U);  let i = embed(I)
-        C ~ bernoulli(logit=mlp(u, i))
-        Y ~ bernoulli(logit=mlp(u, i)) if C else 0
+        C ~ bernoulli(logit=mlp(u, i, 16 * u * i))
+        Y ~ bernoulli(logit=mlp(u, i, 16 * u * i)) if C else 0
         serve E[Y | U, I]
     """,
     "mmoe": """
@@ -54,7 +60,7 @@ NETWORKS = {
 
 def lightgcn(bench: Bench) -> Iterator[Row]:
     for popularity in bench.popularities:
-        log = click_log(bench, popularity)
+        log = click_log(bench, popularity, CONVOLVED[bench.size])
         yield _race(bench, log, "lightgcn", "recbole", LIGHTGCN, None)
 
 

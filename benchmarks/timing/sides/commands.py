@@ -13,10 +13,14 @@ COMMANDS: dict[str, Callable[[SimpleNamespace], object]] = {
     "check popularity": lambda at: at.graph.check(),
     "compile popularity -o model.py": lambda at: at.graph.compile(),
     "render popularity -o graph.svg": lambda at: at.graph.render(),
+    "convert coupon -o graph.dagitty": lambda _: causalrec.load("coupon").to_dagitty(),
+    "diagnose popularity log.csv": lambda at: at.graph.diagnose("log.csv"),
     "split log.csv -o parts --overwrite": lambda _: causalrec.split("log.csv"),
     "fit popularity log.csv --trials 1 -o refitted --overwrite": lambda at: at.graph.fit(
         "log.csv", trials=1
     ),
+    "update fitted valid.csv -o updated --overwrite": lambda at: at.model.update("valid.csv"),
+    "export fitted -o exported --overwrite": lambda at: at.model.export("exported", overwrite=True),
     "predict fitted log.csv -o scores.parquet": lambda at: at.model.predict("log.csv"),
     "recommend fitted -o lists.parquet": lambda at: at.model.recommend(),
     "evaluate fitted test.csv": lambda at: at.model.evaluate("test.csv").to_json(),

@@ -39,7 +39,7 @@ def fit(graph: str, columns: dict, settings: dict, serve: bool) -> dict[str, Any
 
 
 def race(text: str, label: str | None, goal: float, seed: int) -> Curve:
-    """Whole fits with a rising limit on epochs until one reaches the goal, then one with none."""
+    """A whole fit with no limit on epochs, then others with rising limits until one is as good."""
     graph, valid = causalrec.parse(text), pd.read_csv("valid.csv")
     _warm_up(graph)
 

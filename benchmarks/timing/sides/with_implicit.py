@@ -1,4 +1,4 @@
-"""`implicit`. Its default weight of 1 for a click, and BPR's default rate, rank far worse here."""
+"""`implicit`. ALS has its default 15 iterations. BPR has a larger rate and fewer epochs."""
 
 import os
 

@@ -1,6 +1,6 @@
 """RecBole's LightGCN, under its own loader and trainer.
 
-Its default batch of 2,048 and rate of 0.001 take many times longer than the settings here.
+It propagates over the whole log at each step, so it gets far larger batches than its default.
 """
 
 from pathlib import Path
@@ -17,12 +17,9 @@ from timing.sides.clock import Curve, now, until_stale
 from timing.sides.factors import Clicks
 from timing.sides.quality import ndcg
 
-STEPS_IN_AN_EPOCH = 8
 
-
-def lightgcn(
-    seed: int, lr: float = 0.03, l2: float = 1e-4, steps: int = STEPS_IN_AN_EPOCH
-) -> Curve:
+def lightgcn(seed: int, lr: float = 0.05, l2: float = 1e-3, steps: int = 4) -> Curve:
+    """An epoch has this many `steps`."""
     log = pd.read_csv("log.csv")
     Path("atomic").mkdir(exist_ok=True)
     log.rename(columns="{}:token".format).to_csv("atomic/atomic.inter", sep="\t", index=False)

@@ -31,7 +31,7 @@ def mmoe(**settings: float) -> Curve:
     def build(features: list[SparseFeature]) -> torch.nn.Module:
         return MMOE(features, ["classification"] * 2, 3, LAYERS, [{"dims": [64]}] * 2)
 
-    return _train(build, ["click", "conversion"], 0, **settings)
+    return _train(build, ["click", "conversion"], 0, **{"lr": 0.01, "decay": 1e-4} | settings)
 
 
 def dcn(**settings: float) -> Curve:
@@ -47,8 +47,8 @@ def _train(
     judged: int,
     seed: int,
     lr: float = 0.003,
-    decay: float = 1e-5,
-    batch: int = 2048,
+    decay: float = 1e-3,
+    batch: int = 1024,
 ) -> Curve:
     """`labels` has a column for each of the model's outputs, and `judged` is the place of one."""
     torch.manual_seed(seed)

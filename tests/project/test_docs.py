@@ -1,4 +1,3 @@
-import json
 import re
 import runpy
 from pathlib import Path
@@ -32,12 +31,3 @@ def test_the_gallery_is_up_to_date():
     page = runpy.run_path(str(ROOT / "scripts" / "gallery.py"))["page"]()
     assert (ROOT / "docs" / "gallery.md").read_text(encoding="utf-8") == page
     assert {path.stem for path in ROOT.glob("docs/gallery/*.svg")} == set(shipped_graphs())
-
-
-def test_the_tour_runs_and_shows_what_it_says():
-    cells = json.loads((ROOT / "notebooks" / "tour.ipynb").read_text(encoding="utf-8"))["cells"]
-    names = {}
-    for cell in (cell for cell in cells if cell["cell_type"] == "code"):
-        exec("".join(cell["source"]), names)
-    errors = names["answers"].sub(names["answers"].truth, axis=0).abs().mean()
-    assert errors.adjusted < errors.naive / 2

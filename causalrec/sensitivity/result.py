@@ -22,6 +22,8 @@ class Benchmark:
     def __str__(self) -> str:
         if self.effect is None:
             return f"  {self.node}: would explain all that is left of the treatment; OVERTURNS it"
+        if self.overturns and self.on_outcome == 1:
+            return f"  {self.node}: would explain all that is left of the outcome; OVERTURNS it"
         return (
             f"  {self.node}: explains {self.on_treatment:.1%} of the treatment and "
             f"{self.on_outcome:.1%} of the outcome, and leaves {self.effect:+.4g}; "

@@ -95,7 +95,7 @@ class FittedModel:
         table, fit = read(rows, "the table"), self.fit.at_strength(strength, query)
         scored = predictions(fit, table, query, interval, parts=parts, tell=_tell)
         self._announce_unseen(table, ("user", "item"))
-        return table.like(scored)
+        return table.like_rows(scored)
 
     def recommend(
         self,

@@ -49,7 +49,7 @@ def split(
         raise DataError(f"no row of {table.name} can be held back: {_NOTHING_TO_HOLD[by]}")
     if not 0.8 < (found := len(held) / len(table)) / share < 1.25:
         announce([Diagnostic("warning", f"{found:.1%} of the rows were held, not {share:.1%}")])
-    return Split(*(table.like(table.take(rows).arrow) for rows in (kept, held)))
+    return Split(*(side.like_rows(side.arrow) for side in map(table.take, (kept, held))))
 
 
 def split_rows(

@@ -22,7 +22,8 @@ def read_frame(source: Any, name: str) -> Table:
     if isinstance(source, pa.Table | pa.RecordBatch):
         return Table(name, _without_views(pa.table(source)), "arrow")
     if nw.dependencies.is_pandas_dataframe(source):
-        return Table(name, _from_pandas(source), "pandas", _LabelFinder(source.index))
+        index = source.index
+        return Table(name, _from_pandas(source), "pandas", _LabelFinder(index), None, index)
     frame = nw.from_native(source, pass_through=True)
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
         raise UsageError(

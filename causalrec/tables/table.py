@@ -38,6 +38,7 @@ class Table:
     # Words for a row of the source, and the source row of each row here if some were left out.
     locate: Callable[[int], str] = field(default=row_at_position, repr=False)
     source_rows: NDArray[np.intp] | None = field(default=None, repr=False)
+    pandas_index: Any = field(default=None, repr=False)
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
     """Where a reader may keep what it made of a column. Each new table starts with none."""
 
@@ -137,6 +138,16 @@ class Table:
             case "pandas":
                 # Integer ids beside an empty cell would otherwise be rounded to floats.
                 return arrow_table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
+
+    def like_rows(self, arrow_table: pa.Table) -> Any:
+        """As `like`, for a result of these rows. Pandas aligns by index, so that is kept."""
+        frame, index = self.like(arrow_table), self.pandas_index
+        if index is None:
+            return frame
+        frame.index = index if self.source_rows is None else index[self.source_rows]
+        # A name that is both a level and a column is ambiguous to groupby and merge.
+        frame.index = frame.index.set_names([None] * index.nlevels)
+        return frame
 
     def _read(self, reader: Callable[[pa.Array], Cells], column: str) -> Cells:
         try:

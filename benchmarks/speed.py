@@ -63,7 +63,7 @@ def arguments() -> argparse.Namespace:
     add("--size", choices=SHAPES)
     add("--repeats", type=int, metavar="N")
     add("--threads", type=int, choices=range(1, cores + 1), default=min(2, cores), metavar="N")
-    add("--popularity", choices=SKEWS, help="both by default")
+    add("--popularity", choices=SKEWS, help="by default both, or skewed where a suite takes one")
     add("--only", action="append", default=[], metavar="GRAPH", help="skip other graphs' rows")
     add("--peers", action="append", default=[], type=Path, metavar="ENV", help="a venv of peers")
     add("--keep", type=Path, metavar="DIR", help="keep the logs and runs here, and use them again")

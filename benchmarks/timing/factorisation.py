@@ -52,8 +52,11 @@ def one_user(bench: Bench) -> Iterator[Row]:
             partial(bench.job, log.folder, "ours.one_user"),
             partial(bench.job, log.folder, "with_implicit.one_user", python),
         )
-        work = f"One user's top 20, {log.label}"
-        yield Row(work, reported(ours, "median"), "`implicit`", reported(theirs, "median"), "2x")
+        arrays = reported(theirs, "median")
+        work = f"One user's top 20 as arrays, by `top`, {log.label}"
+        yield Row(work, reported(ours, "top"), "`implicit`", arrays, "2x")
+        work = "The same as an Arrow table, by `recommend`"
+        yield Row(work, reported(ours, "recommend"), "`implicit`, as arrays", arrays)
 
 
 def _fits(bench: Bench, models: dict[str, str], target: str) -> Iterator[Row]:
@@ -61,6 +64,7 @@ def _fits(bench: Bench, models: dict[str, str], target: str) -> Iterator[Row]:
     yield from (missing("`fit`", package) for package in models if not pythons[package])
     peers = [(package, models[package], python) for package, python in pythons.items() if python]
     for log in (click_log(bench, each) for each in bench.popularities if peers):
+        bench.job(log.folder, "ours.compile_kernels")
         ours, *others = bench.in_turn(
             partial(_fit_ours, bench, log),
             *(partial(bench.job, log.folder, f"with_{p}.{m}", python) for p, m, python in peers),

@@ -60,14 +60,22 @@ def race(text: str, label: str | None, goal: float, seed: int) -> Curve:
     return curve
 
 
+def compile_kernels() -> None:
+    """Numba does this once for each installation."""
+    _warm_up(causalrec.load("naive").with_overrides({"Y": "logged(U, I)"}))
+
+
 def recall_of_run() -> float:
     test = pd.read_csv("test.csv")
     return recall(causalrec.load_run("run").recommend(K, test[["user_id"]]), test)
 
 
 def one_user() -> dict[str, float]:
-    model = causalrec.load_run("run", frames="arrow")
-    return {"median": median_time(lambda user: model.recommend(K, [user]), asking_users())}
+    model, users = causalrec.load_run("run", frames="arrow"), asking_users()
+    return {
+        "top": median_time(lambda user: model.top(user, K), users),
+        "recommend": median_time(lambda user: model.recommend(K, [user]), users),
+    }
 
 
 def simulated(graphs: list[str], rows: int) -> dict[str, dict[str, float]]:
@@ -96,7 +104,8 @@ def identification(graphs: dict[str, list[list[str]]]) -> dict[str, float]:
 
 
 def _warm_up(graph: causalrec.CausalGraph, **tables: pd.DataFrame | None) -> None:
-    graph.fit(pd.read_csv("log.csv", nrows=5000), settings={"epochs": 1}, **tables, **QUIET)
+    with patch("causalrec.train.gradient.FEWEST_FUSED_LOOKUPS", 0):  # as on a long log
+        graph.fit(pd.read_csv("log.csv", nrows=5000), settings={"epochs": 1}, **tables, **QUIET)
 
 
 @contextmanager

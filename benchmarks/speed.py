@@ -37,13 +37,13 @@ SUITES = {
     "debiased": Suite(corrections.debiased, "medium", 1, 4),
     "scaling": Suite(corrections.scaling, "large", 1, 3),
     "lightgcn": Suite(races.lightgcn, "medium", 1, 1.5),
-    "networks": Suite(races.networks, "small", 1, 1.5),
+    "networks": Suite(races.networks, "small", 1, 2.5),
     "em": Suite(exposure.em, "large", 1, 1.5),
     "em-sampling": Suite(exposure.sampling, "large", 1, 1),
     "startup": Suite(compiler.startup, "small", 9, 0.5),
     "identify": Suite(compiler.identify, "medium", 3, 0.5),
     "graphs": Suite(surface.graphs, "medium", 1, 1.5),
-    "commands": Suite(surface.commands, "small", 1, 1.5),
+    "commands": Suite(surface.commands, "small", 1, 2),
 }
 
 

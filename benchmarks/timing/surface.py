@@ -6,7 +6,7 @@ from statistics import median
 
 import causalrec
 from timing.bench import Bench, Run, reported
-from timing.logs import SHAPES, click_log
+from timing.logs import click_log
 from timing.sides.commands import COMMANDS
 from timing.table import Row
 
@@ -34,7 +34,7 @@ def graphs(bench: Bench) -> Iterator[Row]:
 def commands(bench: Bench) -> Iterator[Row]:
     """The shell's times include imports, and Python's do not."""
     log = click_log(bench, bench.popularities[0])
-    rows = SHAPES[bench.size][2]
+    rows = log.rows
     bench.job(log.folder, "commands.prepare", rows=rows)
     from_python, *from_shell = bench.in_turn(
         partial(bench.job, log.folder, "commands.from_python", rows=rows),
@@ -42,5 +42,6 @@ def commands(bench: Bench) -> Iterator[Row]:
     )
     for line, runs in zip(COMMANDS, from_shell, strict=True):
         calls = [Run(run.seconds) for run in reported(from_python, line)]
-        work = f"`{line.split()[0]}` from the shell, {rows:,} rows"
+        has_data = any(word in line for word in (".csv", "fitted", "--rows"))
+        work = f"`{line.split()[0]}` from the shell" + f", {rows:,} rows" * has_data
         yield Row(work, runs, "the same from Python", calls, is_cost=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from causalrec.train import Backend
 
 BACKENDS = ("torch", "pyro")
+_SIZE = re.compile(r"(\d+\.?\d*) *([KMGT])(i?)B?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class FitOptions:
     modules: Mapping[str, nn.Module] | None
     checkpoints: str | os.PathLike[str] | None = None
     resume: bool = False
+    memory: str | int | None = None
 
 
 def fit_graph(
@@ -47,18 +50,24 @@ def fit_graph(
 ) -> FittedModel:
     """The checkpoint stays until `deliver` has put the model somewhere safe."""
     check_fit_options(options.backend, options.trials, options.seed)
-    found = graph.identified()
+    memory, found = bytes_in(options.memory), graph.identified()
 
     from causalrec.api.model import FittedModel, check_device
     from causalrec.api.progress import shown_progress
-    from causalrec.api.reading import read_for_fit
+    from causalrec.api.reading import open_for_fit
     from causalrec.diagnose import quick_warnings
+    from causalrec.stream.team import Team
     from causalrec.train import Fitting
+    from causalrec.train.budget import Budget
+    from causalrec.train.leading import LeadersStore
 
     check_device(options.device)
-    with checkpointed(options.checkpoints, options.resume) as store:
-        tables = read_for_fit(log, random, valid, join)
-        with shown_progress(options.progress) as show:
+    team = Team.joined(options.device)
+    saving = (options.checkpoints, options.resume) if team.leads else (None, False)
+    with team.as_one(), checkpointed(*saving) as store:
+        with shown_progress(options.progress and team.leads) as show:
+            budget = Budget(graph.resolved, options.backend, memory, team)
+            tables = open_for_fit(log, random, valid, join, budget)
             fit = Fitting(
                 graph.resolved,
                 found,
@@ -69,14 +78,15 @@ def fit_graph(
                 show,
                 options.modules,
                 backend_named(options.backend),
-                store,
+                store if team.size == 1 else LeadersStore(store, team),
+                memory,
             ).run()
         doubts = quick_warnings(
             graph.resolved, found, fit.encoder, tables.log, tables.random, options.seed
         )
         notes = (*graph.resolved.warnings, *found.diagnostics, *doubts, *fit.notes)
-        announce(notes, graph.resolved.source)
-        model = FittedModel(replace(fit, notes=notes), tables.log.kind)
+        announce(notes if team.leads else (), graph.resolved.source)
+        model = FittedModel(replace(fit, notes=notes), tables.log.kind, is_twin=not team.leads)
         deliver(model)
     return model
 
@@ -103,6 +113,15 @@ def check_fit_options(backend: str, trials: int | None, seed: int) -> None:
     if trials is not None and trials < 1:
         raise UsageError(f"trials must be at least 1, not {trials}")
     check_seed(seed)
+
+
+def bytes_in(memory: str | int | None) -> float | None:
+    if isinstance(memory, str) and (size := _SIZE.fullmatch(memory.strip())):
+        number, unit, is_binary = size.groups()
+        memory = int(float(number) * (1024 if is_binary else 1000) ** " KMGT".index(unit.upper()))
+    if memory is not None and (isinstance(memory, str) or memory < 1e6):
+        raise UsageError(f"memory must be a size of at least 1MB, such as 4GB, not {memory}")
+    return memory
 
 
 def backend_named(name: str) -> Backend:

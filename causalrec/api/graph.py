@@ -207,13 +207,17 @@ class CausalGraph:
         modules: Mapping[str, nn.Module] | None = None,
         checkpoints: str | os.PathLike[str] | None = None,
         resume: bool = False,
+        memory: str | int | None = None,
     ) -> FittedModel:
         """Train the graph's model. Tables are paths, or pandas, Polars or Arrow tables.
 
         `modules` supplies what the graph calls as `module("name", ...)`. `checkpoints` names a
-        folder that holds the fit so far, and `resume` goes on from it.
+        folder that holds the fit so far, and `resume` goes on from it. A Parquet log streams if it
+        does not fit in what is free, or in `memory`, such as "4GB".
         """
-        options = FitOptions(trials, seed, backend, device, progress, modules, checkpoints, resume)
+        options = FitOptions(
+            trials, seed, backend, device, progress, modules, checkpoints, resume, memory
+        )
         return fit_graph(self.with_overrides(columns, settings), log, random, valid, join, options)
 
     def simulate(

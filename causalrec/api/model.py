@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -27,6 +28,8 @@ from causalrec.serve import Fit, predictions, recommendations
 from causalrec.serve.desk import Desk
 from causalrec.serve.lists import check_length
 from causalrec.serve.results import unseen_ids
+from causalrec.stream.lists import shared_out
+from causalrec.stream.team import Team
 from causalrec.syntax import show
 from causalrec.tables import Table, TableSource
 from causalrec.tables.table import FrameKind
@@ -43,8 +46,8 @@ MOST_DESKS = 4
 class FittedModel:
     """Results come in the kind of frame that was passed in, and otherwise in that of `frames`."""
 
-    def __init__(self, fit: Fit, frames: FrameKind = "pandas") -> None:
-        self.fit, self._frames = fit, frames
+    def __init__(self, fit: Fit, frames: FrameKind = "pandas", *, is_twin: bool = False) -> None:
+        self.fit, self._frames, self._is_twin = fit, frames, is_twin
         self._desks: dict[tuple[str, float], Desk] = {}
 
     @property
@@ -106,12 +109,14 @@ class FittedModel:
         strength: float = 1,
         candidates: TableSource | Sequence[object] | None = None,
         parts: bool = False,
+        sharded: bool = False,
     ) -> Any:
         """Each user's best `k` items that are not logged for them. `users` is a list of ids, or a
         table of who to serve with any other columns that the query reads.
 
         `candidates` are the only items to rank: a list of ids, or a table of items. A table that
         also has the user's column gives each user their own. `parts` is as in `predict`.
+        With `sharded`, which every process under torchrun must pass, they share the users out.
         """
         check_length(k)
         desk = self._desk(query, strength)
@@ -121,7 +126,11 @@ class FittedModel:
             if len(places):
                 return desk.frame(code, places, scores)
         asking, offered = self._table_of(users, "user"), self._table_of(candidates, "item")
-        found = recommendations(desk, asking, k, _tell, candidates=offered, parts=parts)
+        team = Team.joined(desk.fit.runnable.device.type) if sharded else Team()
+        spread = partial(shared_out, team)
+        found = recommendations(
+            desk, asking, k, _tell, candidates=offered, parts=parts, spread=spread
+        )
         if offered is not None:
             self._announce_unseen(offered, ("item",) if asking is not None else ("user", "item"))
         if asking is not None:
@@ -216,7 +225,9 @@ class FittedModel:
         )
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        save_fit(self.fit, Path(folder).expanduser(), overwrite=overwrite)
+        """Of the processes that fitted this model under torchrun, only the first writes."""
+        if not self._is_twin:
+            save_fit(self.fit, Path(folder).expanduser(), overwrite=overwrite)
 
     def export(
         self, folder: str | os.PathLike[str], query: str = SERVED, *, overwrite: bool = False

@@ -26,6 +26,13 @@ def table_at(path: str | None, encoding: str) -> Table | None:
     return replace(read_table(path, encoding=encoding), kind="arrow")
 
 
+def log_at(path: str, encoding: str) -> Table | str | None:
+    """Parquet stays unread, since it may have to stream."""
+    from causalrec.tables.read import is_parquet
+
+    return path if is_parquet(Path(path).expanduser()) else table_at(path, encoding)
+
+
 def tables_at(paths: list[str] | None, encoding: str) -> list[Table | None]:
     return [table_at(path, encoding) for path in paths or ()]
 

@@ -10,18 +10,25 @@ from causalrec.cli.files import (
     Input,
     check_spares_inputs,
     file_of,
+    log_at,
     table_at,
     tables_at,
 )
 from causalrec.cli.reporting import print_result
+from causalrec.cli.teams import check_alone, leads, teamed
 
 if TYPE_CHECKING:
     from causalrec.api.model import FittedModel
 
 Output = Annotated[Path, o.option("-o --output", "RUN", "The run folder to write.")]
 Resume = Annotated[bool, o.option("--resume", None, "Go on from the last checkpoint.")]
+Memory = Annotated[
+    str | None,
+    o.option("--memory", "SIZE", "Stream a Parquet log that would not fit in this, such as 4GB."),
+]
 
 
+@teamed
 def fit(
     graph: o.Graph,
     log: o.Log,
@@ -38,6 +45,7 @@ def fit(
     encoding: o.Encoding = "utf-8",
     overwrite: o.Overwrite = False,
     resume: Resume = False,
+    memory: Memory = None,
     as_json: o.Json = False,
 ) -> None:
     """Train the graph's model on a log, and save it as a run folder."""
@@ -45,14 +53,15 @@ def fit(
     bound = causalrec.load(graph).with_overrides(*overrides)
     bound.identified()
 
-    checkpoints = _prepare(output, overwrite, [file_of(graph), log, random, valid, *(join or ())])
+    inputs = [file_of(graph), log, random, valid, *(join or ())]
+    checkpoints = _prepare(output, overwrite, inputs) if leads() else None
     model = fit_graph(
         bound,
-        table_at(log, encoding),
+        log_at(log, encoding),
         table_at(random, encoding),
         table_at(valid, encoding),
         tables_at(join, encoding),
-        FitOptions(trials, seed, backend, device, True, None, checkpoints, resume),
+        FitOptions(trials, seed, backend, device, True, None, checkpoints, resume, memory),
         lambda fitted: fitted.save(output, overwrite=overwrite),
     )
     _report(model, output, as_json, {"graph": graph}, str(model))
@@ -75,6 +84,7 @@ def update(
     """Take new rows, users and items into a run, starting from its weights."""
     from causalrec.api.updating import update_model
 
+    check_alone("update")
     checkpoints = _prepare(output, overwrite, [log, random, valid, *(join or ())])
     model = update_model(
         causalrec.load_run(run, device),

@@ -9,6 +9,7 @@ import causalrec
 from causalrec.cli import options as o
 from causalrec.cli.files import check_spares_inputs, table_at
 from causalrec.cli.reporting import print_result
+from causalrec.cli.teams import leads, teamed
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -39,6 +40,7 @@ def predict(
     _write(model, scored, output, as_json)
 
 
+@teamed
 def recommend(
     run: o.Run,
     output: o.TableOutput,
@@ -62,11 +64,15 @@ def recommend(
     as_json: o.Json = False,
 ) -> None:
     """Write each user's best items that are not yet logged for them."""
-    _check_output(output, run, users, candidates)
+    if leads():
+        _check_output(output, run, users, candidates)
     model = causalrec.load_run(run, device, frames="arrow")
     asking, offered = table_at(users, encoding), table_at(candidates, encoding)
-    lists = model.recommend(k, asking, query, strength=strength, candidates=offered, parts=parts)
-    _write(model, lists, output, as_json)
+    lists = model.recommend(
+        k, asking, query, strength=strength, candidates=offered, parts=parts, sharded=True
+    )
+    if leads():
+        _write(model, lists, output, as_json)
 
 
 def evaluate(

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 import pyarrow as pa
 import torch
 from torch import Tensor
@@ -91,7 +92,7 @@ class Encoder:
 
     def encode(
         self,
-        table: Table,
+        table: Table | Frame,
         inputs: Iterable[str],
         *,
         events: bool = False,
@@ -101,9 +102,16 @@ class Encoder:
 
         An `optional` input, listed in `inputs` or not, is missing if its columns are absent.
         """
-        frame = Frame.of(table, self._learned.ids, self._learned.joins)
+        ids, joins = self._learned.ids, self._learned.joins
+        frame = table if isinstance(table, Frame) else Frame.of(table, ids, joins)
         reading = Reading(self._evaluator, self._assembly, frame, events)
         return reading.rows(map(self._input, inputs), map(self._input, optional))
+
+    def surprises(self, log: Frame) -> Array:
+        """Some rows that would have changed what was learned, or none if no row would."""
+        reading = Reading(self._evaluator, self._assembly, log, events=True)
+        found = (rows for each in self._learned.inputs.values() for rows in reading.surprises(each))
+        return np.concatenate([np.zeros(0, np.int64), *found])
 
     def pairs(self, users: Tensor | None, items: Tensor | None) -> Rows:
         """Rows that are not in the log, with whatever follows from these id codes."""

@@ -76,7 +76,10 @@ class FieldLearner:
         typical = self.log if self.log in frames or catalogue is None else catalogue
         kind = "number" if purpose == "propensity" else self.evaluator.kind(expr, typical)
         seen = {frame: checked(self.evaluator, expr, kind, frame, purpose) for frame in frames}
-        samples = [Sample(raw, np.ones(frame.length, np.int8)) for frame, raw in seen.items()]
+        samples = [
+            Sample(raw, np.ones(frame.length, np.int8) if frame.events is None else frame.events)
+            for frame, raw in seen.items()
+        ]
         listing = self._listing(expr, kind, catalogue, seen) if catalogue else None
         codec = self._codec(name, expr, kind, samples + ([listing.sample] if listing else []))
         if may_be_owned and not owner and not needs.stagings:
@@ -116,14 +119,14 @@ class FieldLearner:
         needs = self.evaluator.calls.needs(expr)
         ((owner, codes),) = catalogue.codes.items()
         raw = checked(self.evaluator, expr, kind, catalogue, "feature")
-        events, logged = np.zeros((2, catalogue.length), np.int64)
+        events, logged = np.zeros((2, catalogue.length))
         for frame in (self.log, *self.random):
             if owner in frame.codes:
                 stages = self.evaluator.stages(next(iter(needs.stagings), None), frame)
                 size = self.evaluator.ids[owner].size
                 starts = catalogue.length - size if stages is None else stages * size
                 tally = logged if frame in seen else events
-                tally += np.bincount(starts + frame.codes[owner], minlength=catalogue.length)
+                tally += np.bincount(starts + frame.codes[owner], frame.events, catalogue.length)
         # A gap says nothing about the unseen id, or about one whose own rows give the value.
         places = np.flatnonzero(~(gaps(raw) & ((codes == 0) | ((logged > 0) & (events == 0)))))
         return _Listing(places, Sample(take(raw, places), events[places]))

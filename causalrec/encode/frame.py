@@ -25,6 +25,8 @@ class Frame:
     joins: Sequence[Join] = ()
     stages: Array | None = None
     """Each row's stage of time, where there is no table to read it from."""
+    events: Array | None = None
+    """How many rows of a longer log each row stands for."""
     _read: dict[tuple[str, Kind], Raw] = field(default_factory=dict, repr=False)
     _kinds: dict[str, Kind] = field(default_factory=dict, repr=False)
 

@@ -1,7 +1,8 @@
 """From a graph and its training tables to everything that the encoder remembers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from causalrec.diagnostics import DataError
 from causalrec.encode.calls import Calls, column_name, is_call, is_position
@@ -12,6 +13,7 @@ from causalrec.encode.frame import Frame
 from causalrec.encode.ids import Ids, read_ids
 from causalrec.encode.inputs import Input, Learned, Purpose
 from causalrec.encode.joins import Joined, attach, owner_of
+from causalrec.encode.values import Array
 from causalrec.resolve.graph import Graph, Node, Role
 from causalrec.schema import Owner, propensity_input
 from causalrec.syntax import show
@@ -20,18 +22,31 @@ from causalrec.tables import Table
 from causalrec.tables.cells import folded
 
 
-def learn(graph: Graph, training: Sequence[Table], tables: Sequence[Table]) -> Learned:
+class Digest(NamedTuple):
+    """For a log that stands for a longer one: how many rows each of its own is worth, and what
+    makes an evaluator learn its statistics from them all.
+    """
+
+    events: Array
+    widened: Callable[[Evaluator], Evaluator]
+
+
+def learn(
+    graph: Graph, training: Sequence[Table], tables: Sequence[Table], digest: Digest | None = None
+) -> Learned:
     calls = Calls(graph)
     if not len(training[0]):
         raise DataError(f"{training[0].name} has no rows")
-    id_columns = dict(_id_columns(calls, graph, training[0]))
+    id_columns = dict(id_columns_of(calls, graph, training[0]))
     owners = [owner_of(table, id_columns) for table in tables]
     ids, frames = _learn_ids(id_columns, training, tables)
     joins = [attach(table, owner, ids[owner]) for table, owner in zip(tables, owners, strict=True)]
-    joined = Joined.settle(joins, frames[0], _bound_columns(calls, graph))
+    joined = Joined.settle(joins, frames[0], bound_columns(calls, graph))
     log, *random = (replace(frame, joins=joined.for_rows()) for frame in frames)
 
     evaluator = Evaluator(calls, ids, log=log, notes=list(joined.notes))
+    if digest:
+        evaluator, log = digest.widened(evaluator), replace(log, events=digest.events)
     learner = FieldLearner(evaluator, log, [frame for frame in random if frame.length], joined)
     inputs = [each for node in graph.nodes.values() for each in _inputs_of(node, learner)]
     for name, call in graph.derived.items():
@@ -56,7 +71,7 @@ def bindings_of(graph: Graph) -> dict[str, str]:
     }
 
 
-def _id_columns(calls: Calls, graph: Graph, log: Table) -> Iterator[tuple[Owner, str]]:
+def id_columns_of(calls: Calls, graph: Graph, log: Table) -> Iterator[tuple[Owner, str]]:
     for node in graph.nodes.values():
         if not (owner := calls.owner_named(Name(node.name))):
             continue
@@ -87,7 +102,7 @@ def _learn_ids(
     return ids, frames
 
 
-def _bound_columns(calls: Calls, graph: Graph) -> set[str]:
+def bound_columns(calls: Calls, graph: Graph) -> set[str]:
     exprs = [expr for node in graph.nodes.values() for expr in node.columns]
     needs = (calls.needs(expr, learning=True) for expr in (*exprs, *graph.derived.values()))
     return {folded(column) for each in needs for column in each.columns}

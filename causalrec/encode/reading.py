@@ -1,6 +1,6 @@
 """Encoding one table with what was learned."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -26,7 +26,8 @@ from causalrec.encode.inputs import ColumnField, Field, HistoryField, IdField, I
 from causalrec.encode.rows import Layout, Rows, SourcedRows
 from causalrec.encode.sources import Source
 from causalrec.encode.storage import Cursor, Held
-from causalrec.encode.values import Array, Encoded, gaps, pick, same
+from causalrec.encode.surprises import first_difference, new_values
+from causalrec.encode.values import Array, Encoded, Raw, gaps, pick, same
 from causalrec.syntax import show
 from causalrec.tables.times import on_scale_of
 
@@ -67,6 +68,18 @@ class Reading:
         ids = {owner: Held(codes) for owner, codes in self.frame.codes.items()}
         return SourcedRows(Cursor(range(self.frame.length), ids), layouts)
 
+    def surprises(self, of: Input) -> Iterator[Array]:
+        """Rows from which the input would have been learned otherwise."""
+        is_declared = any(isinstance(field, IdField) for field in of.fields)
+        for field in (each for each in of.fields if isinstance(each, ColumnField)):
+            needs = self.evaluator.calls.needs(field.expr)
+            if field.profile and not self._has_own_values(field, needs):
+                continue
+            raw = self._raw(of, field)
+            yield from new_values(field.codec, raw, encoded := field.codec.encode(raw))
+            if field.profile and not is_declared:  # it only seemed to follow from the id
+                yield first_difference(encoded, self._in_profile(field.profile))
+
     def _source(self, of: Input, field: Field) -> Source:
         if isinstance(field, ColumnField):
             return self._column(of, field)
@@ -85,8 +98,7 @@ class Reading:
             self._require(of, needs)
             return sources.Stored(Held(self._encoded(of, field)))
         has_id = profile.owner in self.frame.codes
-        has_columns = any(map(self.frame.holds, needs.columns)) and not field.pinned
-        if has_columns and not lacking(self.evaluator, needs, self.frame):
+        if self._has_own_values(field, needs):
             values = self._encoded(of, field)
             if not has_id or not same(values, self._in_profile(profile)):
                 return sources.Stored(Held(values))
@@ -96,7 +108,14 @@ class Reading:
             raise missing_id(self.evaluator, profile.owner, self.frame, of.name, absent[0])
         return self._profiled(field)
 
+    def _has_own_values(self, field: ColumnField, needs: Needs) -> bool:
+        has_columns = any(map(self.frame.holds, needs.columns)) and not field.pinned
+        return has_columns and not lacking(self.evaluator, needs, self.frame)
+
     def _encoded(self, of: Input, field: ColumnField) -> Encoded:
+        return field.codec.encode(self._raw(of, field))
+
+    def _raw(self, of: Input, field: ColumnField) -> Raw:
         raw = checked(self.evaluator, field.expr, field.kind, self.frame, of.purpose)
         if field.kind == "vector" and not gaps(raw).all():
             width, learned = np.shape(cast(Array, raw))[1], cast(NumberCodec, field.codec).width
@@ -105,7 +124,7 @@ class Reading:
                 raise DataError(f"{message}, but held {learned} in training")
         if field.kind == "time":
             raw = on_scale_of(float(cast(NumberCodec, field.codec).mean), cast(Array, raw))
-        return field.codec.encode(raw)
+        return raw
 
     def _history_without_own_event(self, of: Input, field: HistoryField) -> Source:
         counted = None

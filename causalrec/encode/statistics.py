@@ -61,7 +61,11 @@ class Shares:
 
     @staticmethod
     def learn(codes: Array, size: int, stages: Array, count: int) -> Shares:
-        events = np.bincount(stages * size + codes, minlength=count * size).reshape(count, size)
+        events = np.bincount(stages * size + codes, minlength=count * size)
+        return Shares.of(events.reshape(count, size))
+
+    @staticmethod
+    def of(events: Array) -> Shares:
         # Ids that only other tables know must not dilute the log's shares.
         logged_ids = np.count_nonzero(events.sum(axis=0))
         return Shares((events + 1) / (events.sum(axis=1, keepdims=True) + logged_ids))

@@ -56,7 +56,8 @@ class Cursor:
     ids: Mapping[Owner, Held]
     device: torch.device = CPU
     other_items: Tensor | None = None
-    _codes: dict[Owner, Tensor] = field(default_factory=dict, init=False, repr=False)
+    _codes: dict[Owner, Tensor] = field(default_factory=dict, repr=False)
+    """The rows' own codes, as far as they have been gathered."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -90,7 +91,8 @@ class Cursor:
         else:
             rows = rows.start + rows.step * index
         items = None if self.other_items is None else _select(self.other_items, index)
-        return Cursor(rows, self.ids, self.device, items)
+        codes = {owner: _select(each, index) for owner, each in self._codes.items()}
+        return Cursor(rows, self.ids, self.device, items, codes)
 
     def to(self, device: torch.device) -> Cursor:
         rows = self.rows.to(device) if isinstance(self.rows, Tensor) else self.rows

@@ -1,6 +1,6 @@
 """Counts, means and extremes: of the batch, or saved from a whole set of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -55,6 +55,13 @@ class Statistic(nn.Module):
             sums.index_add_(0, place, weights * values**power)
         if self.kind in ("min", "max"):
             self._extreme.scatter_reduce_(0, place, values, _REDUCTIONS[self.kind])
+        self.value = self._result().view_as(self.value).to(self.value)
+
+    def pool(self, gather: Callable[[Tensor], list[Tensor]]) -> None:
+        """Takes in the rows of other processes. `gather` gives a tensor as each of them has it."""
+        extremes = torch.stack(gather(self._extreme))
+        self._extreme = extremes.amin(0) if self.kind == "min" else extremes.amax(0)
+        self._sums = torch.stack(gather(self._sums)).sum(0)
         self.value = self._result().view_as(self.value).to(self.value)
 
     def forward(self, *groups: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Recommendations, as a table with the user's own ids."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,9 @@ from causalrec.serve.results import check_scored, first_of_each, requests_of, wi
 from causalrec.serve.running import inputs_of
 from causalrec.tables import Table
 
+Spread = Callable[[int, Callable[[slice], Listed]], Listed]
+"""Gives the lists of so many requests, from a function that searches for a stretch of them."""
+
 
 def recommendations(
     desk: Desk,
@@ -27,6 +30,7 @@ def recommendations(
     *,
     candidates: Table | None = None,
     parts: bool = False,
+    spread: Spread = lambda count, search: search(slice(0, count)),
 ) -> pa.Table:
     """Without `users`, those that the candidates name are served, or else every known user."""
     check_length(k)
@@ -41,7 +45,14 @@ def recommendations(
         first = first_of_each(users, columns)
         users, requests = users.take(first), requests.take(torch.from_numpy(first))
     catalogue = offer.catalogue if offer else desk.catalogue
-    listed = offer.best(requests, users, k) if offer else Listed.of(*catalogue.best(requests, k))
+
+    def search(some: slice) -> Listed:
+        if not offer:
+            return Listed.of(*catalogue.best(requests.take(some), k))
+        asking = None if users is None else users.take(np.arange(some.start, some.stop))
+        return offer.best(requests.take(some), asking, k)
+
+    listed = spread(len(requests), search)
     check_scored(listed.scores)
     if unserved := len(requests) - int((listed.ranks == 0).sum()):
         message = f"no item is left to recommend in {unserved:,} of {len(requests):,} lists"

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from causalrec.diagnostics import DataError, did_you_mean
 from causalrec.tables.delimited import read_delimited
 from causalrec.tables.frames import read_frame
-from causalrec.tables.parquet import read_parquet_file, read_parquet_folder
+from causalrec.tables.parquet import Parquet
 from causalrec.tables.table import Table
 
 # Any stands for the data frames of libraries that need not be installed.
@@ -28,21 +28,40 @@ def read_table(source: TableSource, name: str | None = None, *, encoding: str = 
     else:
         table = read_frame(source, name or "the table")
 
-    for header, count in Counter(table.arrow.column_names).items():
-        if count > 1:
-            raise DataError(
-                f"{table.name} has {count} columns called {header}", "give each its own name"
-            )
-    if not table.arrow.num_columns:
-        raise DataError(f"{table.name} is empty")
-    if not len(table):
-        raise DataError(f"{table.name} has a header but no rows")
+    _check_shape(table.name, table.arrow.column_names, len(table))
     return table
 
 
+def open_parquet(source: TableSource) -> Parquet | None:
+    """The Parquet file or folder with none of its rows read, or None for any other source."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    if not is_parquet(path := Path(source).expanduser().absolute()):
+        return None
+    found = Parquet(path, str(source))
+    _check_shape(found.name, found.schema.names, len(found))
+    return found
+
+
+def is_parquet(path: Path) -> bool:
+    return os.path.isdir(path) or (
+        os.path.isfile(path) and path.suffix.lower() in _PARQUET_SUFFIXES
+    )
+
+
+def _check_shape(name: str, headers: list[str], rows: int) -> None:
+    for header, count in Counter(headers).items():
+        if count > 1:
+            raise DataError(f"{name} has {count} columns called {header}", "give each its own name")
+    if not headers:
+        raise DataError(f"{name} is empty")
+    if not rows:
+        raise DataError(f"{name} has a header but no rows")
+
+
 def _read_path(path: Path, name: str, encoding: str) -> Table:
-    if os.path.isdir(path):
-        return read_parquet_folder(path, name)
+    if is_parquet(path):
+        return Parquet(path, name).whole()
     if os.path.exists(path) and not path.is_file():
         raise DataError(f"{name} is not a regular file", "save the table to a file first")
     if not os.path.exists(path):
@@ -51,6 +70,4 @@ def _read_path(path: Path, name: str, encoding: str) -> Table:
     suffix = path.suffix.lower()
     if suffix in _OTHER_FORMATS:
         raise DataError(f"{name} is a {suffix} file", "save the table as CSV or Parquet")
-    if suffix in _PARQUET_SUFFIXES:
-        return read_parquet_file(path, name)
     return read_delimited(path, name, encoding)

@@ -65,7 +65,7 @@ def whole_set(data: TrainingData, rows: RowSet, size: int = CHUNK) -> Iterator[B
         return
     schema = data.encoder.schema
     width = min(schema.items, max(16, MOST_OBSERVED_PAIRS // schema.users))
-    for block in data.codes(schema.users).split(max(1, size // width)):
+    for block in data.user_codes.split(max(1, size // width)):
         users = block.repeat_interleave(width)
         if width == schema.items:
             items = data.codes(width).repeat(len(block))
@@ -86,7 +86,7 @@ def _shuffled(data: TrainingData, listed: Rows, size: int) -> Iterator[Batch]:
 
 def _in_runs(data: TrainingData, size: int) -> Iterator[Batch]:
     log, order = data.log, data.by_user
-    length = max(1, min(LONGEST_RUN, len(log) // (RUNS_OF_A_USER * data.encoder.schema.users)))
+    length = max(1, min(LONGEST_RUN, len(log) // (RUNS_OF_A_USER * len(data.user_codes))))
     runs = torch.cat([order, order[: -len(log) % length]]).view(-1, length)
     while True:
         for part in torch.randperm(len(runs), device=log.device).tensor_split(-(-len(log) // size)):
@@ -100,10 +100,10 @@ def _part(data: TrainingData, listed: Rows, index: Tensor | slice, share: float)
 
 
 def _some_pairs(data: TrainingData, rows: RowSet, size: int) -> Batch:
-    schema = data.encoder.schema
     if data.pair_count <= size:
         return next(whole_set(data, rows, size))
-    users, items = (data.random_codes(known, size) for known in (schema.users, schema.items))
+    users = data.user_codes[data.random_codes(len(data.user_codes), size) - 1]
+    items = data.random_codes(data.encoder.schema.items, size)
     return _pairs(data, rows, users, items, data.pair_count / size)
 
 

@@ -1,23 +1,70 @@
 """The encoded rows that one training run may read."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from causalrec.diagnostics import DataError
 from causalrec.encode import Encoder, Rows
-from causalrec.layers import Interactions
+from causalrec.encode.values import Array
+from causalrec.layers import Interactions, Statistic
 from causalrec.plan import RowSet
+from causalrec.stream.team import Team
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    """If `members` is given, this is the data of those users alone."""
+
     encoder: Encoder
     log: Rows
     random: Rows | None = None
     valid: Rows | None = None
+    members: Tensor | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of logged rows."""
+        return len(self.log)
+
+    @property
+    def team(self) -> Team:
+        return Team()
+
+    def holding_back(self, kept: Array, timed_by: str | None) -> Self:
+        """With only these rows of the log. `timed_by` is set where they are its earliest."""
+        return replace(self, log=self.log.take(torch.from_numpy(kept)))
+
+    def with_random(self, kept: Array) -> Self:
+        assert self.random is not None
+        return replace(self, random=self.random.take(torch.from_numpy(kept)))
+
+    def counting(self, rows: RowSet, statistic: Statistic) -> Iterator["TrainingData"]:
+        """The parts whose rows must each be added to the statistic."""
+        yield self
+
+    @property
+    def item_counts(self) -> Tensor | None:
+        items = self.log.items
+        return None if items is None else items.bincount(minlength=self.encoder.schema.items + 1)
+
+    def interactions_of(self, users: Tensor) -> Interactions:
+        """At least the logged pairs of these users."""
+        return self.interactions
+
+    def seen_pairs(self) -> Interactions | None:
+        """Those of the log and of the random traffic."""
+        rows = Rows.concat(each for each in (self.log, self.random) if each is not None)
+        if rows.users is None or rows.items is None:
+            return None
+        log = self.interactions
+        if self.random is None:
+            return log
+        return Interactions.of_pairs(rows.users, rows.items, log.n_users, log.n_items)
 
     @cached_property
     def interactions(self) -> Interactions:
@@ -46,8 +93,12 @@ class TrainingData:
         return keys.remainder_(len(self.log)).to(self.log.device)
 
     @cached_property
+    def user_codes(self) -> Tensor:
+        return self.codes(self.encoder.schema.users) if self.members is None else self.members
+
+    @cached_property
     def users(self) -> Rows:
-        return self.encoder.pairs(self.codes(self.encoder.schema.users), None)
+        return self.encoder.pairs(self.user_codes, None)
 
     @cached_property
     def items(self) -> Rows:
@@ -55,7 +106,7 @@ class TrainingData:
 
     @property
     def pair_count(self) -> int:
-        return self.encoder.schema.users * self.encoder.schema.items
+        return len(self.user_codes) * self.encoder.schema.items
 
     def codes(self, count: int) -> Tensor:
         return torch.arange(1, count + 1, device=self.log.device)

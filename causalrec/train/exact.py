@@ -49,10 +49,14 @@ class AlternatingSolver(Exact):
 
     def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
         log = self.data.interactions
-        for layer, side in ((self.step.users, log), (self.step.items, log.transposed)):
-            table = self.runnable.layer(layer)
-            assert isinstance(table, Embedding)
+        for table, side in zip(self._tables, (log, log.transposed), strict=True):
             yield table, side.starts.diff() > 0
+
+    @property
+    def _tables(self) -> tuple[Embedding, Embedding]:
+        users, items = map(self.runnable.layer, (self.step.users, self.step.items))
+        assert isinstance(users, Embedding) and isinstance(items, Embedding)
+        return users, items
 
 
 class EMSolver(Exact):

@@ -24,8 +24,8 @@ from causalrec.train.memory import check_memory
 from causalrec.train.needs import check_selection, unclicked_rows
 from causalrec.train.runner import Progress, Runner, gone_back
 from causalrec.train.schedule import onward_course
-from causalrec.train.summary import item_counts, seen_pairs, weight_reports
-from causalrec.train.tables import Tables, check_not_copied, check_variation
+from causalrec.train.summary import weight_reports
+from causalrec.train.tables import Tables, check_variation
 from causalrec.train.trainer import Trained
 from causalrec.train.tuning import Values, search, usual_trials
 from causalrec.train.validation import Judges, choose_judges, choose_validation
@@ -45,6 +45,7 @@ class Fitting:
     modules: Mapping[str, torch.nn.Module] | None = None
     backend: Backend = field(default_factory=Backend)
     checkpoints: Store | None = None
+    memory: float | None = None
     _notes: list[Diagnostic] = field(default_factory=list)
     _record: dict[str, object] = field(default_factory=dict)
     _plans: dict[tuple[Encoder, tuple[float, ...]], Plan] = field(default_factory=dict)
@@ -54,12 +55,9 @@ class Fitting:
         self._notes += check_selection(self.graph, self.identification, tables)
         encoder = tables.learn(self.graph)
         check_variation(self.graph, encoder.schema, tables.log)
-        if tables.valid is not None:
-            check_not_copied(
-                tables.valid, [t for t in (tables.log, tables.random) if t is not None]
-            )
+        tables.check_valid()
         completed = complete(self.graph, encoder.schema)
-        self._notes += [*encoder.notes, *completed.warnings]
+        self._notes += [*tables.notes, *encoder.notes, *completed.warnings]
         self._notes += unclicked_rows(self.graph, tables.log)
         fingerprints = tables.fingerprints()
         self._record = {
@@ -67,18 +65,18 @@ class Fitting:
             "seed": self.seed,
             "data": fingerprints,
             "estimator": completed.estimator or "the graph's own steps",
+            **tables.layout,
         }
         graph = self._complete = self.backend.adapted(completed.graph, encoder.schema)
         self._runner = Runner(
             self.seed, self.device, self.progress, self.modules, self.backend, self.checkpoints
         )
-        self._runner.open(
-            {"data": fingerprints, "graph or settings": show(graph.program), "trials": self.trials}
-        )
+        settings = {"graph or settings": show(graph.program), "trials": self.trials}
+        self._runner.open({"data": fingerprints, **settings, **tables.layout})
         middle = {each: each.middle for each in tunables(graph) if not each.served}
         plan = self._plan(middle, encoder)
         data = tables.encode(encoder, plan, self.device)
-        check_memory(graph, plan, data, self.trials, self.modules)
+        check_memory(graph, plan, data, self.trials, self.modules, self.memory)
         if tables.random is not None and RowSet.RANDOM not in plan.row_sets:
             self._notes.append(
                 Diagnostic("note", "this graph does not train on the random traffic")
@@ -87,7 +85,7 @@ class Fitting:
             runnable = self._fit(middle, data)
             self._record["weights"] = list(weight_reports(runnable, data))
         notes = tuple(self._notes)
-        return Fit(runnable, encoder, seen_pairs(data), item_counts(data), self._record, notes)
+        return Fit(runnable, encoder, data.seen_pairs(), data.item_counts, self._record, notes)
 
     def _fit(self, middle: Values, data: TrainingData) -> Runnable:
         graph, plan = self._complete, self._plan(middle, data.encoder)

@@ -36,7 +36,12 @@ class Fusion:
         for slot, gradient in gradients.items():
             if slot not in self.tables:
                 slot.step(gradient, pace)
-            elif gradient.is_sparse:
+        for slot, (rows, sums) in self._collected(gradients).items():
+            slot.step_fused(rows, sums, pace)
+
+    def _collected(self, gradients: Mapping[Slot, Tensor]) -> dict[Slot, tuple[Tensor, Tensor]]:
+        for slot in (each for each in gradients if each in self.tables):
+            if (gradient := gradients[slot]).is_sparse:
                 self.tables[slot].add(gradient._indices()[0], gradient._values())
             else:
                 self.tables[slot].add(torch.arange(len(gradient)), gradient)
@@ -44,5 +49,4 @@ class Fusion:
         read.sort(key=lambda slot: -slot.parameter.shape[1])  # the widest go to separate threads
         # One table's gradient is made of another's rows, so none moves until all are summed.
         summed = together([self.tables[slot].collect for slot in read])
-        for slot, (rows, sums) in zip(read, summed, strict=True):
-            slot.step_fused(rows, sums, pace)
+        return dict(zip(read, summed, strict=True))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -30,16 +30,12 @@ UNLISTED = (RowSet.PAIRS, RowSet.UNLOGGED, RowSet.FACTORED)
 class GradientSolver:
     def __init__(self, runnable: Runnable, stage: Stage, data: TrainingData) -> None:
         self.runnable, self.stage, self.data = runnable, stage, data
-        size = runnable.plan.batch_size
-        lengths = [
-            len(data.log if o.rows in UNLISTED else data.listed(o.rows)) for o in stage.objectives
-        ]
-        self.steps_per_epoch = math.ceil(max(lengths) / size)
+        self.steps_per_epoch = self._steps_in_an_epoch()
         self.round_steps = max(self.steps_per_epoch, FEWEST_STEPS_IN_A_ROUND)
         self.total_steps = stage.steps or stage.epochs * self.steps_per_epoch
         self.rounds = math.ceil(self.total_steps / self.round_steps)
         self._step, self._shown = 0, 0.0
-        self._negatives = NegativeSampler(runnable, data, pooled=stage.is_long)
+        self._read_from(data)
         self._inner: list[Slot] = []
         self._meta: dict[Objective, list[tuple[Slot, Update]]] = defaultdict(list)
         self.mean_weights = self._weight_scales()
@@ -52,18 +48,39 @@ class GradientSolver:
                     self._meta[update.lookahead].append((slot, update))
                 else:
                     self._inner.append(slot)
-        self._streams: dict[Objective, Iterator[Batch]] = {}
-        lookups = size * (1 + sum(each.count for each in runnable.plan.negatives))
+        lookups = runnable.plan.batch_size * (
+            1 + sum(each.count for each in runnable.plan.negatives)
+        )
         trained = {slot.table for slot in self._inner}
         for table in (each for each in runnable.model.modules() if isinstance(each, Embedding)):
-            # A table no larger than what a batch looks up is quicker to update whole.
-            is_large = len(table.weight) > (size // 2 if stage.is_long else lookups)
-            table.sparse = is_large and table in trained and not self._meta
+            table.sparse = self._is_large(table, lookups) and table in trained and not self._meta
             table.twice_differentiable = bool(self._meta)
-        self._fusion = Fusion(self._inner if self._is_worth_fusing(lookups) else [])
+        self._fusion = self._fusion_of(self._inner if self._is_worth_fusing(lookups) else [])
+
+    def _steps_in_an_epoch(self) -> int:
+        data, sets = self.data, (each.rows for each in self.stage.objectives)
+        listed = (data.log if rows in UNLISTED else data.listed(rows) for rows in sets)
+        longest = max(data.size if each is data.log else len(each) for each in listed)
+        return math.ceil(longest / self.runnable.plan.batch_size)
+
+    def _is_large(self, table: Embedding, lookups: int) -> bool:
+        """A table no larger than what a batch looks up is quicker to update whole."""
+        size = self.runnable.plan.batch_size
+        return len(table.weight) > (size // 2 if self.stage.is_long else lookups)
+
+    def _fusion_of(self, fused: Sequence[Slot]) -> Fusion:
+        return Fusion(fused)
+
+    def _batch_size(self, rows: RowSet) -> int:
+        return self.runnable.plan.batch_size
+
+    def _read_from(self, source: TrainingData) -> None:
+        self._source = source
+        self._streams: dict[Objective, Iterator[Batch]] = {}
+        self._negatives = NegativeSampler(self.runnable, source, pooled=self.stage.is_long)
 
     def _is_worth_fusing(self, lookups: int) -> bool:
-        is_long = self.total_steps * min(lookups, len(self.data.log)) >= FEWEST_FUSED_LOOKUPS
+        is_long = self.total_steps * min(lookups, self.data.size) >= FEWEST_FUSED_LOOKUPS
         return is_long and self.runnable.device.type == "cpu" and not self._meta
 
     def advance(self, round_: int, pace: float) -> float:
@@ -84,7 +101,7 @@ class GradientSolver:
         for slot in averaged:
             slot.settle()
         penalty = 0.0 if self._meta else sum(slot.penalty() for slot in self._inner)
-        return (loss + penalty) / len(self.data.log)
+        return (loss + penalty) / self.data.size
 
     def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
         return ((slot.table, slot.reached) for slot in self._inner if slot.table)
@@ -148,8 +165,8 @@ class GradientSolver:
 
     def next_batch(self, objective: Objective) -> Batch:
         if objective not in self._streams:
-            size = self.runnable.plan.batch_size
-            self._streams[objective] = stream(self.data, objective.rows, size, self.stage.is_long)
+            rows, size = objective.rows, self._batch_size(objective.rows)
+            self._streams[objective] = stream(self._source, rows, size, self.stage.is_long)
         batch = next(self._streams[objective])
         if objective.rows is RowSet.SAMPLED:
             return self._negatives.after(batch)

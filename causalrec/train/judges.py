@@ -144,6 +144,7 @@ class CatalogueJudge(Judge):
         chosen = np.sort(np.random.default_rng(0).permutation(len(distinct))[:most_users])
         kept = np.isin(users, distinct[chosen])
         self.data, self.requests = data, rows.take(torch.from_numpy(first[chosen]))
+        self.seen = data.interactions_of(torch.from_numpy(distinct[chosen]))
         self.lists, self.items = np.searchsorted(distinct[chosen], users[kept]), items[kept]
         self.discounts = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
         if by_item:
@@ -155,9 +156,7 @@ class CatalogueJudge(Judge):
 
     def score(self, runnable: Runnable) -> Score:
         served, data = runnable.plan.served, self.data
-        top, _ = top_items(
-            runnable, served, self.requests, data.items, LIST_LENGTH, data.interactions
-        )
+        top, _ = top_items(runnable, served, self.requests, data.items, LIST_LENGTH, self.seen)
         listed = top.cpu().numpy()[self.lists]
         hits = (listed == self.items[:, None]) & (listed > 0)
         return _mean(hits @ self.discounts[: hits.shape[1]] / self.ideal, self.weights)

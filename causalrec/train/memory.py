@@ -20,6 +20,8 @@ from causalrec.train.headroom import free_bytes
 
 FLOAT = 4
 POPULARITY_GROUPS = 512
+MODEL_SHARE = 0.7
+"""What a limit on memory leaves for the model, beside the rows and the libraries."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ def check_memory(
     data: TrainingData,
     trials: int | None = None,
     modules: Mapping[str, nn.Module] | None = None,
+    limit: float | None = None,
 ) -> None:
     """Refuses a fit that the device of `data` cannot hold. `graph` still has its `tune` calls."""
     space = [each for each in tunables(graph) if not each.served] if trials != 1 else []
@@ -43,11 +46,13 @@ def check_memory(
         plan = build_plan(with_values(graph, largest), plan.schema)
     needs = needs_of(plan, data, modules, is_tuned=bool(space))
     total, free = sum(need.size for need in needs), free_bytes(data.log.device)
+    if limit and data.log.device.type == "cpu":
+        free = min(free, int(MODEL_SHARE * limit))
     if total > free:
         worst = max(needs, key=lambda need: need.size)
         raise DataError(
-            f"training needs about {_amount(total)} of memory, and {_amount(free)} is free on "
-            f"{data.log.device}; {_amount(worst.size)} is for {worst.what}",
+            f"training needs about {amount(total)} of memory, and {amount(free)} is free on "
+            f"{data.log.device}; {amount(worst.size)} is for {worst.what}",
             worst.cure,
         )
 
@@ -146,5 +151,5 @@ def _pairs_that_share_a_user(data: TrainingData) -> float:
     return float(sizes @ -torch.expm1(-meetings * shares.outer(shares)) @ sizes)
 
 
-def _amount(size: float) -> str:
+def amount(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"

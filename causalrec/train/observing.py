@@ -40,10 +40,12 @@ class Observer:
             if isinstance(module, Statistic) and each.layer not in self.current:
                 module.reset()
             self.current.add(each.layer)
-            for batch in whole_set(
-                self.data, each.rows, len(self.data.log) if each.whole else CHUNK
+            data = self.data
+            for part in (
+                data.counting(each.rows, module) if isinstance(module, Statistic) else [data]
             ):
-                self.runnable.call(each.method, batch.read)
+                for batch in whole_set(part, each.rows, len(part.log) if each.whole else CHUNK):
+                    self.runnable.call(each.method, batch.read)
             if isinstance(module, Statistic) and each.layer.name in self.earlier:
                 known, values = self.earlier[each.layer.name]
                 module.value = values.where(known, module.value)

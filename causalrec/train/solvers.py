@@ -13,6 +13,8 @@ from causalrec.train.divergence import Diverged as Diverged
 from causalrec.train.exact import AlternatingSolver, EMSolver, Solved
 from causalrec.train.gradient import UNLISTED as UNLISTED
 from causalrec.train.gradient import GradientSolver
+from causalrec.train.sharded_data import ShardedData
+from causalrec.train.sharded_solvers import ShardedAlternatingSolver, ShardedGradientSolver
 
 
 class Solver(Protocol):
@@ -32,6 +34,9 @@ class Solver(Protocol):
 
 
 def solver_for(runnable: Runnable, stage: Stage, data: TrainingData) -> Solver:
+    if isinstance(data, ShardedData) and stage.objectives:
+        sharded = ShardedAlternatingSolver if stage.alternation else ShardedGradientSolver
+        return sharded(runnable, stage, data)
     if stage.em:
         return EMSolver(runnable, stage, data)
     if stage.alternation:

@@ -1,35 +1,17 @@
-"""What a fitted model remembers of its rows."""
+"""What a fit reports of the weights of its rows."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from causalrec import metrics
-from causalrec.encode import Rows
-from causalrec.layers import Interactions
 from causalrec.plan import RowSet
 from causalrec.plan.ir import Method
 from causalrec.serve import Runnable
 from causalrec.train.batches import whole_set
 from causalrec.train.data import TrainingData
 from causalrec.train.judges import as_floats
-
-
-def item_counts(data: TrainingData) -> Tensor | None:
-    items = data.log.items
-    return None if items is None else items.bincount(minlength=data.encoder.schema.items + 1)
-
-
-def seen_pairs(data: TrainingData) -> Interactions | None:
-    rows = Rows.concat(each for each in (data.log, data.random) if each is not None)
-    if rows.users is None or rows.items is None:
-        return None
-    log = data.interactions
-    if data.random is None:
-        return log
-    return Interactions.of_pairs(rows.users, rows.items, log.n_users, log.n_items)
 
 
 @torch.no_grad()
@@ -44,7 +26,7 @@ def weight_reports(runnable: Runnable, data: TrainingData) -> Iterator[dict[str,
             "weight": weight.method.doc,
             "low": summary.low,
             "high": summary.high,
-            "effective_sample_size": summary.effective_sample_size,
-            "rows": summary.n_rows,
+            "effective_sample_size": summary.effective_sample_size * data.size / len(data.log),
+            "rows": round(summary.n_rows * data.size / len(data.log)),
             "clipped_share": float(on_log(weight.clipped).mean()) if weight.clipped else 0.0,
         }

@@ -1,14 +1,16 @@
 """The tables of a fit, encoded and checked for what training needs of each."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import torch
 
-from causalrec.diagnostics import DataError
+from causalrec.diagnostics import DataError, Diagnostic
 from causalrec.encode import Encoder, Rows
+from causalrec.encode.values import Array
 from causalrec.plan import Plan, RowSet
 from causalrec.plan.structure import Structure
 from causalrec.resolve.graph import Graph, Role
@@ -32,9 +34,30 @@ class Tables:
         return Encoder.learn(graph, training, self.joins)
 
     def fingerprints(self) -> dict[str, str]:
-        named = {"log": self.log, "random": self.random, "valid": self.valid}
+        named = {"random": self.random, "valid": self.valid}
         named |= {f"join {number}": table for number, table in enumerate(self.joins, 1)}
-        return {name: table.fingerprint() for name, table in named.items() if table is not None}
+        others = {name: table.fingerprint() for name, table in named.items() if table is not None}
+        return {"log": self._log_fingerprint(), **others}
+
+    @property
+    def layout(self) -> Mapping[str, object]:
+        """How the log is divided, if it is."""
+        return {}
+
+    @property
+    def notes(self) -> tuple[Diagnostic, ...]:
+        return ()
+
+    def holding_back(self, kept: Array, timed_by: str | None) -> Self:
+        return replace(self, log=self.log.take(kept))
+
+    def with_random(self, kept: Array) -> Self:
+        assert self.random is not None
+        return replace(self, random=self.random.take(kept))
+
+    def check_valid(self) -> None:
+        if self.valid is not None:
+            check_not_copied(self.valid, [t for t in (self.log, self.random) if t is not None])
 
     def encode(self, encoder: Encoder, plan: Plan, device: torch.device | str) -> TrainingData:
         def side(table: Table | None, rows: RowSet) -> Rows | None:
@@ -48,6 +71,9 @@ class Tables:
         return TrainingData(
             encoder, log, side(self.random, RowSet.RANDOM), side(valid, RowSet.VALID)
         )
+
+    def _log_fingerprint(self) -> str:
+        return self.log.fingerprint()
 
 
 def check_variation(graph: Graph, schema: Schema, log: Table) -> None:

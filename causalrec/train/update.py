@@ -21,7 +21,7 @@ from causalrec.train.memory import check_memory
 from causalrec.train.needs import unclicked_rows
 from causalrec.train.runner import Runner, gone_back
 from causalrec.train.schedule import CLOSING_PACE, Course
-from causalrec.train.summary import item_counts, weight_reports
+from causalrec.train.summary import weight_reports
 from causalrec.train.tables import Tables
 from causalrec.train.trainer import Trained
 
@@ -163,7 +163,7 @@ class Updating:
 
     def _summary(self, data: TrainingData, way: Way) -> tuple[Interactions, Tensor]:
         """The seen pairs and the items' counts, with those of the earlier rows."""
-        seen, counts, schema = self.earlier.seen, item_counts(data), data.encoder.schema
+        seen, counts, schema = self.earlier.seen, data.item_counts, data.encoder.schema
         assert seen is not None and counts is not None and self.earlier.item_counts is not None
         ids = growing.id_matches(self.earlier.encoder.learned, data.encoder.learned)
         to_user, to_item = (torch.from_numpy(ids[o].targets).to(counts) for o in ("user", "item"))

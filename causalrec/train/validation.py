@@ -1,10 +1,9 @@
 """Which rows validate a fit, and how. Plain biased rows would tune a correction away."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from causalrec import metrics
@@ -27,6 +26,7 @@ from causalrec.train.judges import (
     WrittenJudge,
     as_floats,
 )
+from causalrec.train.leading import LeadersJudge
 from causalrec.train.tables import Tables
 
 HELD_SHARE, MOST_HELD_ROWS, FEWEST_HELD_ROWS = 0.1, 50_000, 20
@@ -42,14 +42,15 @@ class Validation:
     source: str
     kept: np.ndarray | None = None
     from_log: bool = False
+    timed_by: str | None = None
 
     def without_held(self, parts: Parts) -> Parts:
         """The tables, or the encoded rows, that a trial may learn from."""
         if self.kept is None:
             return parts
-        name = "log" if self.from_log else "random"
-        index = self.kept if isinstance(parts, Tables) else torch.from_numpy(self.kept)
-        return replace(parts, **{name: getattr(parts, name).take(index)})
+        if self.from_log:
+            return parts.holding_back(self.kept, self.timed_by)
+        return parts.with_random(self.kept)
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ def choose_validation(
     (kept, held), how = _split_log(graph, tables.log, log, seed)
     if len(held) < FEWEST_HELD_ROWS:
         return None
-    return Validation(tables.log.take(held), f"{len(held):,} {how}", kept, from_log=True)
+    source = f"{len(held):,} {how}"
+    return Validation(tables.log.take(held), source, kept, True, _forecast_column(graph))
 
 
 def choose_judges(plan: Plan, validation: Validation, data: TrainingData) -> Judges | None:
@@ -110,6 +112,9 @@ def choose_judges(plan: Plan, validation: Validation, data: TrainingData) -> Jud
         return None
     if weighting and isinstance(judge, CatalogueJudge):
         weighting = ", with each item counting the same"
+    if data.team.size > 1:
+        led = {each: LeadersJudge(each, data.team) for each in (judge, by_query) if each}
+        judge, by_query = led[judge], led[by_query] if by_query else None
     return Judges(judge, by_query, f"{judge.metric} on {validation.source}{weighting}")
 
 
@@ -154,10 +159,9 @@ def _weights(plan: Plan, rows: Rows, data: TrainingData) -> tuple[Floats, str]:
     propensity = propensity_input(plan.graph.selection or "")
     if rows.has(propensity):
         return 1 / _column(rows, propensity), ", weighted by inverse propensity"
-    if rows.items is None or data.log.items is None:
+    if rows.items is None or (counts := data.item_counts) is None:
         return np.ones(len(rows)), ""
-    counts = data.log.items.bincount(minlength=plan.schema.items + 1) + 1
-    return 1 / as_floats(counts[rows.items]), ", weighted by inverse item popularity"
+    return 1 / as_floats(counts[rows.items] + 1), ", weighted by inverse item popularity"
 
 
 def _labels(graph: Graph, node: str, rows: Rows, validation: Validation) -> Floats:

@@ -41,6 +41,10 @@ class World:
         clicks = (self.random.logistic(size=rows) < logits).astype(np.int8)
         return pa.table({"user_id": users, "item_id": items, "click": clicks}), logits
 
+    def clicked(self, rows: int) -> pa.Table:
+        drawn, _ = self.draw(4 * rows)
+        return drawn.filter(drawn["click"].cast(pa.bool_())).drop_columns("click")[:rows]
+
 
 def measured(arguments: list[object], processes: int) -> dict[str, float]:
     """The peak is that of the largest process."""
@@ -63,12 +67,14 @@ def main() -> None:
     parser.add_argument("--graph", default="naive")
     parser.add_argument("--processes", type=int, default=1)
     options = parser.parse_args()
-    world = World(options.rows)
+    world, nodes = World(options.rows), causalrec.load(options.graph).resolved.nodes
+    wants_clicks = any(node.is_logged for node in nodes.values())
     with tempfile.TemporaryDirectory() as folder:
         log, run = Path(folder, "log"), Path(folder, "run")
         log.mkdir()
         for start in range(0, options.rows, ROWS_IN_A_PART):
-            part, _ = world.draw(min(ROWS_IN_A_PART, options.rows - start))
+            rows = min(ROWS_IN_A_PART, options.rows - start)
+            part = world.clicked(rows) if wants_clicks else world.draw(rows)[0]
             pq.write_table(part, log / f"part-{start:012}.parquet")
         limits = ["--memory", options.memory, "--trials", 1, "--set", f"epochs={options.epochs}"]
         cost = measured(["fit", options.graph, log, "-o", run, *limits], options.processes)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -28,7 +27,6 @@ from causalrec.serve import Fit, predictions, recommendations
 from causalrec.serve.desk import Desk
 from causalrec.serve.lists import check_length
 from causalrec.serve.results import unseen_ids
-from causalrec.stream.lists import shared_out
 from causalrec.stream.team import Team
 from causalrec.syntax import show
 from causalrec.tables import Table, TableSource
@@ -127,9 +125,8 @@ class FittedModel:
                 return desk.frame(code, places, scores)
         asking, offered = self._table_of(users, "user"), self._table_of(candidates, "item")
         team = Team.joined(desk.fit.runnable.device.type) if sharded else Team()
-        spread = partial(shared_out, team)
         found = recommendations(
-            desk, asking, k, _tell, candidates=offered, parts=parts, spread=spread
+            desk, asking, k, _tell, candidates=offered, parts=parts, spread=team.spread
         )
         if offered is not None:
             self._announce_unseen(offered, ("item",) if asking is not None else ("user", "item"))

@@ -15,7 +15,8 @@ from causalrec.cli.files import (
     tables_at,
 )
 from causalrec.cli.reporting import print_result
-from causalrec.cli.teams import check_alone, leads, teamed
+from causalrec.cli.teams import check_alone, teamed
+from causalrec.stream.launch import leads
 
 if TYPE_CHECKING:
     from causalrec.api.model import FittedModel

@@ -9,7 +9,8 @@ import causalrec
 from causalrec.cli import options as o
 from causalrec.cli.files import check_spares_inputs, table_at
 from causalrec.cli.reporting import print_result
-from causalrec.cli.teams import leads, teamed
+from causalrec.cli.teams import teamed
+from causalrec.stream.launch import leads
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -1,7 +1,6 @@
 """A command that torchrun has started several times runs as one."""
 
 import io
-import os
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from functools import wraps
@@ -9,8 +8,10 @@ from typing import Any
 
 import typer
 
+from causalrec.api.notes import LOGGER
 from causalrec.cli.reporting import reported, tell
 from causalrec.diagnostics import UsageError
+from causalrec.stream.launch import is_one_of_several
 
 
 def teamed(command: Callable[..., None]) -> Callable[..., None]:
@@ -18,7 +19,7 @@ def teamed(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        if not _is_launched():
+        if not is_one_of_several():
             return command(**arguments)
         from causalrec.stream.team import LostContact, Team
 
@@ -30,6 +31,9 @@ def teamed(command: Callable[..., None]) -> Callable[..., None]:
 
         try:
             with ExitStack() as silence:
+                for handler in list(LOGGER.handlers):  # `reported` below brings its own
+                    LOGGER.removeHandler(handler)
+                    silence.callback(LOGGER.addHandler, handler)
                 for redirect in () if team.leads else (redirect_stdout, redirect_stderr):
                     silence.enter_context(redirect(io.StringIO()))
                 reported(as_one)(**arguments)
@@ -44,15 +48,6 @@ def teamed(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def leads() -> bool:
-    return not _is_launched() or os.environ["RANK"] == "0"
-
-
 def check_alone(command: str) -> None:
-    if _is_launched():
+    if is_one_of_several():
         raise UsageError(f"{command} runs in one process", "start it without torchrun")
-
-
-def _is_launched() -> bool:
-    """Asked of the environment, since importing torch takes seconds."""
-    return "TORCHELASTIC_RUN_ID" in os.environ and os.environ["WORLD_SIZE"] != "1"

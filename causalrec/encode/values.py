@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Kind = Literal["number", "time", "words", "tags", "vector"]
 
-_BLOCK = 2**16
+_BLOCK, _FEW = 2**16, 8
 NOWHERE = -1
 """The row or code of what is absent. As an index, it reads a blank appended to the values."""
 
@@ -64,8 +64,12 @@ class Words:
         """Each row's place in `known`, from 1, and 0 if it has none. An empty cell is ""."""
         words = self.spelled_as(known)
         labels = pa.concat_arrays([words.labels, pa.array([""])])
+        codes = np.arange(1, len(known) + 1)
+        if _FEW * len(labels) < len(known):  # it is quicker to build a hash table of the few
+            is_met = pc.is_in(known, value_set=labels)
+            known, codes = known.filter(is_met), codes[is_met.to_numpy(zero_copy_only=False)]
         places = pc.index_in(labels, value_set=known).fill_null(NOWHERE).to_numpy()
-        return (places.astype(np.int64) + 1)[words.codes]
+        return spread(codes, places, 0)[words.codes]
 
 
 @dataclass(frozen=True, eq=False)

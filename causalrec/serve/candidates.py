@@ -1,6 +1,6 @@
 """Ranking only the items that the caller offers: the same for everybody, or each user's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,10 @@ class Listed(NamedTuple):
         requests, ranks = is_filled.nonzero(as_tuple=True)
         return Listed(requests, places[is_filled] - 1, ranks, scores[is_filled])
 
+    @staticmethod
+    def joined(parts: Sequence["Listed"]) -> "Listed":
+        return parts[0] if len(parts) == 1 else Listed(*map(torch.cat, zip(*parts, strict=True)))
+
 
 class Candidates:
     """`supplied` names the query's inputs that follow from no id, and that the table holds."""
@@ -66,21 +70,21 @@ class Candidates:
             fit.runnable, served, rows.to(fit.runnable.device), fit.seen, self.supplied
         )
 
-    def best(self, requests: Rows, asking: Table | None, k: int) -> Listed:
-        """`asking` has a row for each request, unless every known user asks."""
+    def best(self, requests: Rows, asking: Table | None, k: int) -> tuple[Listed, int]:
+        """The lists, and how many logged pairs they leave out. `asking` has a row for each
+        request, unless every known user asks.
+        """
         if not (self.user_column or self.supplied):
-            self._tell_logged(self._logged_among_all(requests))
-            return Listed.of(*self.catalogue.best(requests, k))
+            return Listed.of(*self.catalogue.best(requests, k)), self._logged_among_all(requests)
         lists, logged = [], 0
         for askers, places in self._pairs(len(requests), asking):
             askers, places = askers.to(requests.device), places.to(requests.device)
             is_new = ~self._is_logged(requests, askers, places)
             logged += len(is_new) - int(is_new.sum())
             lists.append(self._ranked(requests, askers[is_new], places[is_new], k))
-        self._tell_logged(logged)
-        return Listed(*map(torch.cat, zip(*lists, strict=True)))
+        return Listed.joined(lists), logged
 
-    def _tell_logged(self, count: int) -> None:
+    def tell_logged(self, count: int) -> None:
         if count:
             pairs = f"{count:,} user-candidate pairs are" if count > 1 else "1 candidate is"
             self._tell(Diagnostic("note", f"{pairs} left out, as already logged for the user"))

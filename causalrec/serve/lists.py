@@ -18,8 +18,9 @@ from causalrec.serve.results import check_scored, first_of_each, requests_of, wi
 from causalrec.serve.running import inputs_of
 from causalrec.tables import Table
 
-Spread = Callable[[int, Callable[[slice], Listed]], Listed]
-"""Gives the lists of so many requests, from a function that searches for a stretch of them."""
+Found = tuple[Listed, int]
+Spread = Callable[[int, Callable[[slice], Found]], list[Found]]
+"""Cuts so many requests into stretches, and gives what a search finds for each."""
 
 
 def recommendations(
@@ -30,7 +31,7 @@ def recommendations(
     *,
     candidates: Table | None = None,
     parts: bool = False,
-    spread: Spread = lambda count, search: search(slice(0, count)),
+    spread: Spread = lambda count, search: [search(slice(0, count))],
 ) -> pa.Table:
     """Without `users`, those that the candidates name are served, or else every known user."""
     check_length(k)
@@ -46,13 +47,18 @@ def recommendations(
         users, requests = users.take(first), requests.take(torch.from_numpy(first))
     catalogue = offer.catalogue if offer else desk.catalogue
 
-    def search(some: slice) -> Listed:
-        if not offer:
-            return Listed.of(*catalogue.best(requests.take(some), k))
-        asking = None if users is None else users.take(np.arange(some.start, some.stop))
-        return offer.best(requests.take(some), asking, k)
+    def search(some: slice) -> Found:
+        if offer:
+            asking = None if users is None else users.take(np.arange(some.start, some.stop))
+            found, logged = offer.best(requests.take(some), asking, k)
+        else:
+            found, logged = Listed.of(*catalogue.best(requests.take(some), k)), 0
+        return found._replace(requests=found.requests + some.start), logged
 
-    listed = spread(len(requests), search)
+    stretches, left_out = zip(*spread(len(requests), search), strict=True)
+    listed = Listed.joined([Listed(*(x.to(requests.device) for x in each)) for each in stretches])
+    if offer:
+        offer.tell_logged(sum(left_out))
     check_scored(listed.scores)
     if unserved := len(requests) - int((listed.ranks == 0).sum()):
         message = f"no item is left to recommend in {unserved:,} of {len(requests):,} lists"

@@ -1,6 +1,6 @@
 """Learns an encoder from a digest of the log, which gains each row that shows it to be wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,22 +14,30 @@ from causalrec.resolve.graph import Graph
 from causalrec.stream.pooling import PoolingEvaluator
 from causalrec.stream.shards import Shards, source_rows
 from causalrec.tables import Table
+from causalrec.tables.cells import is_text, mask, plain, trimmed
 
 MOST_REVISIONS = 4
 
 
-def digest_of(shards: Shards, id_columns: Sequence[str]) -> Table:
-    """The sample and each id's last row, whose features are the ones that the id keeps."""
-    found = [shards.sample]
-    lasts: dict[str, list[Table]] = {column: [] for column in id_columns}
-    for table in map(shards.table, shards.mine if id_columns else ()):
-        for column, tables in lasts.items():
-            tables.append(_last_of_each(table, column))
+def digest_of(shards: Shards, features: Mapping[str, Sequence[str]]) -> Table:
+    """The sample, each id's last row, and its last row with each feature, whose value it keeps.
+
+    `features` has the columns of those under the name of each id's column.
+    """
+    lasts: dict[tuple[str, str | None], list[Table]] = {
+        (column, filled): [] for column, others in features.items() for filled in (None, *others)
+    }
+    for table in map(shards.table, shards.mine if features else ()):
+        for (column, filled), tables in lasts.items():
+            rows = table.take(_is_filled(table, filled)) if filled else table
+            tables.append(_last_of_each(rows, column))
             if sum(map(len, tables)) > 2 * len(tables[0]):
                 tables[:] = [_last_of_each(_merged(tables), column)]
-    for column, tables in lasts.items():
-        found.append(_last_of_each(_merged(_from_all(shards, tables)), column))
-    return _merged(found)
+    found = (
+        _last_of_each(_merged(_from_all(shards, tables)), column)
+        for (column, _), tables in lasts.items()
+    )
+    return _merged([shards.sample, *found])
 
 
 def learn_checked(
@@ -81,3 +89,8 @@ def _last_of_each(table: Table, column: str) -> Table:
     lasts = np.zeros(len(distinct), np.int64)
     np.maximum.at(lasts, codes, np.arange(len(codes)))
     return table.take(lasts)
+
+
+def _is_filled(table: Table, column: str) -> Array:
+    cells = plain(table.column(column))
+    return ~mask((trimmed(cells) if is_text(cells) else cells).is_null(nan_is_null=True))

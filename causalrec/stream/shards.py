@@ -52,7 +52,7 @@ class Shards:
             places = pa.array(np.arange(start, start + len(piece)))
             start += len(piece)
             hashes = _hashes(places if key is None else plain(piece[key]))
-            piece = piece.append_column("", places)
+            piece = _decoded(piece).append_column("", places)
             numbers = ((hashes >> 32) % count).astype(np.int64)
             buckets.deal(piece, numbers, range(team.rank, count, team.size))
             sampled.append(piece.filter((hashes & 0xFFFFFFFF) < 2**32 * SAMPLE_ROWS / len(log)))
@@ -117,14 +117,21 @@ def _located(like: Table, numbered: pa.Table) -> Table:
     return replace(like, arrow=arrow, source_rows=numbered.column(last).to_numpy())
 
 
+def _decoded(rows: pa.Table) -> pa.Table:
+    """Or each shard's part of a piece would carry the whole dictionary."""
+    kinds = (
+        each.value_type if pa.types.is_dictionary(each) else each for each in rows.schema.types
+    )
+    return rows.cast(pa.schema(zip(rows.column_names, kinds, strict=True)))
+
+
 def _hashes(cells: pa.Array) -> Array:
     return map_cells("hash(cell)", trimmed(cells) if is_text(cells) else cells).to_numpy()
 
 
 def _too_few_keys(log: LongTable, key: str | None) -> DataError:
+    cause = f"a few values of {key} have most of its rows" if key else "it has too few rows"
     return DataError(
-        f"{log.name} cannot be cut into even shards, as a few values of {key} have most of its rows"
-        if key
-        else f"{log.name} has too few rows for this many processes",
+        f"{log.name} cannot be cut into even shards, as {cause}",
         "drop the users with the most rows, or train in one process that can hold the log",
     )

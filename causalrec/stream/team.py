@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, distributed
 
 from causalrec.diagnostics import CausalrecError, DataError
+from causalrec.stream.launch import is_one_of_several
 
 Part = TypeVar("Part")
 _REFUSING = -1
@@ -34,13 +35,13 @@ class Team:
     @staticmethod
     def joined(device: str = "cpu") -> "Team":
         """A team of one, unless torchrun started several."""
-        if not distributed.is_torchelastic_launched() or os.environ["WORLD_SIZE"] == "1":
+        if not is_one_of_several():
             return Team()
-        if on_cuda := device.startswith("cuda"):
+        if on_cuda := device.startswith("cuda") and torch.cuda.is_available():
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         if not distributed.is_initialized():
             distributed.init_process_group("cpu:gloo,cuda:nccl" if on_cuda else "gloo")
-            atexit.register(distributed.destroy_process_group)
+            atexit.register(_leave)
         return Team(distributed.get_rank(), distributed.get_world_size())
 
     @property
@@ -68,6 +69,14 @@ class Team:
         remaining = iter(own)
         while found := [each for each in self.gather(next(remaining, None)) if each is not None]:
             yield from found
+
+    def spread(self, count: int, work: Callable[[slice], Part]) -> list[Part]:
+        """Each process works on a stretch of so many things, and all get every result."""
+        if count < self.size:
+            return [work(slice(0, count))]
+        ends = (count * rank // self.size for rank in (self.rank, self.rank + 1))
+        with self.sharing_refusals():
+            return self.gather(work(slice(*ends)))
 
     def tensors(self, own: Tensor) -> list[Tensor]:
         """Each process's flat tensor, which never leaves its kind of device."""
@@ -127,6 +136,11 @@ class Team:
         with _contact():
             distributed.all_gather_object(found, own)
         return found
+
+
+def _leave() -> None:
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 @contextmanager

@@ -31,7 +31,7 @@ class GradientSolver:
     def __init__(self, runnable: Runnable, stage: Stage, data: TrainingData) -> None:
         self.runnable, self.stage, self.data = runnable, stage, data
         self.steps_per_epoch = self._steps_in_an_epoch()
-        self.round_steps = max(self.steps_per_epoch, FEWEST_STEPS_IN_A_ROUND)
+        self.round_steps = self._steps_in_a_round()
         self.total_steps = stage.steps or stage.epochs * self.steps_per_epoch
         self.rounds = math.ceil(self.total_steps / self.round_steps)
         self._step, self._shown = 0, 0.0
@@ -62,6 +62,9 @@ class GradientSolver:
         listed = (data.log if rows in UNLISTED else data.listed(rows) for rows in sets)
         longest = max(data.size if each is data.log else len(each) for each in listed)
         return math.ceil(longest / self.runnable.plan.batch_size)
+
+    def _steps_in_a_round(self) -> int:
+        return max(self.steps_per_epoch, FEWEST_STEPS_IN_A_ROUND)
 
     def _is_large(self, table: Embedding, lookups: int) -> bool:
         """A table no larger than what a batch looks up is quicker to update whole."""

@@ -8,6 +8,7 @@ from causalrec.diagnostics import DataError, GraphError
 from causalrec.encode.calls import is_call
 from causalrec.encode.growing import column_syntax
 from causalrec.plan import Plan, build_plan
+from causalrec.plan.ir import Learned, variables, walk
 from causalrec.plan.tunes import tunables, with_values
 from causalrec.resolve.graph import Graph
 from causalrec.syntax import show, tree
@@ -35,6 +36,13 @@ def _whole_steps(plan: Plan) -> Iterator[str]:
     for layer in plan.layers:
         if layer.part.kind in _OF_ALL_PAIRS:
             yield _OF_ALL_PAIRS[layer.part.kind]
+    ids = plan.graph.user, plan.graph.item
+    for part in walk(*(each.method.body for each in plan.observations if each.whole)):
+        if isinstance(part, Learned) and part.layer.part.kind == "Population":
+            strata = variables(*part.arguments[1:2])  # most ids have no row in the sample
+            yield from (
+                f"an average within each {each.name}" for each in strata if each.name in ids
+            )
     for stage in plan.stages:
         if stage.em:
             yield f"EM on {stage.em.comment}"

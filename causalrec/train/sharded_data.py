@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from causalrec.diagnostics import DataError
 from causalrec.encode.values import NOWHERE, Array
 from causalrec.layers import Interactions, Statistic
 from causalrec.plan import RowSet
@@ -58,6 +59,9 @@ class ShardedData(TrainingData):
             for owner, codes in frame.codes.items():
                 counts[owner] += np.bincount(codes, minlength=len(counts[owner]))
             homes[frame.codes.get("user", [])] = number
+        if not sizes:
+            message = f"process {self.team.rank} has no rows left once some are held back"
+            raise DataError(message, "use fewer processes, or pass --valid")
         every = {number: rows for each in self.team.gather(sizes) for number, rows in each.items()}
         counts = {owner: np.sum(self.team.gather(own), 0) for owner, own in counts.items()}
         homes = np.max(self.team.gather(homes), 0)

@@ -37,6 +37,7 @@ class ShardedGradientSolver(GradientSolver):
     def __init__(self, runnable: Runnable, stage: Stage, data: ShardedData) -> None:
         self._team, self._sizes = data.team, data.census.sizes
         self._reads_shards = any(each.rows not in UNSHARDED for each in stage.objectives)
+        self._takes_turns = data.shards.count > self._team.size
         self._take_leaders_state(runnable, everything=True)
         super().__init__(runnable, stage, data)
         self._turns: Iterator[int] = iter(())
@@ -82,11 +83,16 @@ class ShardedGradientSolver(GradientSolver):
         shards = max(self._team.gather(len(self._sizes))) if self._reads_shards else 1
         return max(super()._steps_in_an_epoch(), shards)
 
+    def _steps_in_a_round(self) -> int:
+        """Whole epochs, since the objectives of rounds that saw other shards cannot be compared."""
+        usual = super()._steps_in_a_round()
+        return usual + -usual % self.steps_per_epoch if self._takes_turns else usual
+
     def _is_large(self, table: Embedding, lookups: int) -> bool:
         """A whole update would wear down the users whose shard is not in turn."""
-        takes_turns = self.data.shards.count > self._team.size
-        may_hold_users = len(table.weight) > self.data.encoder.schema.users > 0
-        return super()._is_large(table, lookups) or (takes_turns and may_hold_users)
+        codes = self.data.encoder.schema.users + 1
+        may_hold_users = codes > 1 and any(size % codes == 0 for size in table.sizes)
+        return super()._is_large(table, lookups) or (self._takes_turns and may_hold_users)
 
     def _fusion_of(self, fused: Sequence[Slot]) -> Fusion:
         if self._team.size == 1:

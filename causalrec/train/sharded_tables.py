@@ -17,7 +17,7 @@ from causalrec.encode.learn import bound_columns, id_columns_of
 from causalrec.encode.values import Array
 from causalrec.plan import Plan
 from causalrec.resolve.graph import Graph
-from causalrec.schema import CLICK
+from causalrec.schema import CLICK, Owner
 from causalrec.stream.learning import digest_of, learn_checked, learn_from
 from causalrec.stream.shards import Shards
 from causalrec.stream.team import Team
@@ -52,9 +52,10 @@ class ShardedTables(Tables):
         head, calls = beside.log, Calls(graph)
         ids = {owner: head.header(name) for owner, name in id_columns_of(calls, graph, head)}
         _check_columns(graph, beside)
-        key = ids.get("user") if "item" in ids else None
+        key = ids.get("user")
         shards = Shards.cut(source, columns_to_keep(graph, beside), key, rows, team)
-        digest = digest_of(shards, list(ids.values()))
+        features = {column: _features(graph, owner, head) for owner, column in ids.items()}
+        digest = digest_of(shards, features)
         encoder, digest = learn_checked(graph, shards, digest, len(source), _others(beside))
         return ShardedTables(
             **vars(replace(beside, log=shards.sample)),
@@ -87,9 +88,6 @@ class ShardedTables(Tables):
         shards = self.shards.holding_back(kept, timed_by)
         return replace(self, log=shards.sample, shards=shards, encoder=None)
 
-    def with_random(self, kept: Array) -> ShardedTables:
-        return replace(super().with_random(kept), encoder=None)
-
     def check_valid(self) -> None:
         """The sample has every row of its users, so theirs can be compared."""
         super().check_valid()
@@ -118,6 +116,11 @@ def _check_columns(graph: Graph, tables: Tables) -> None:
     except DataError as refusal:
         if isinstance(refusal, MissingColumnError):
             raise
+
+
+def _features(graph: Graph, owner: Owner, log: Table) -> list[str]:
+    exprs = graph.nodes[getattr(graph, owner)].columns[1:]
+    return [column for e in exprs for column in Calls(graph).needs(e).columns if log.has(column)]
 
 
 def _others(tables: Tables) -> tuple[list[Table], list[Table]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from causalrec.layers.em_sides import FEWEST_DRAWS, MOST_EXACT_PAIRS
 from causalrec.plan import Plan
 from causalrec.plan.tunes import Tunable
 from causalrec.train.divergence import Diverged
@@ -31,7 +32,8 @@ def usual_trials(plan: Plan, space: Sequence[Tunable]) -> int:
     schema = plan.schema
     work = schema.rows * (1 + sum(each.count for each in plan.negatives))
     if any(stage.em for stage in plan.stages):
-        work = int(PAIR_WORK * schema.users * schema.items)
+        sampled = max(MOST_EXACT_PAIRS, FEWEST_DRAWS * (schema.users + schema.items))
+        work = int(PAIR_WORK * min(schema.users * schema.items, sampled))
     elif any(layer.is_network for layer in plan.layers):
         work *= NETWORK_WORK
     affordable = next((trials for limit, trials in TRIALS_BY_WORK if work <= limit), 1)

@@ -80,6 +80,8 @@ def write_inputs(examples):
     for name, text in inputs().items():
         if name in examples:
             Path(name).write_bytes(text.encode())
+    if "log.parquet" in examples:
+        impressions()["log"].to_parquet("log.parquet")
     reads_a_run = re.search(r"causalrec \w+ run ", examples)
     if reads_a_run and not re.search(r"-o run\s", examples):
         fitted().save("run")

@@ -20,12 +20,10 @@ def default_settings(structure: Structure) -> str:
     is_implicit = any(node.is_logged for node in graph.nodes.values())
     is_ranked = not calls.isdisjoint(("ranking", "rival"))
     samples = is_ranked or "negatives" in graph.training.settings
-    if not (graph.user and graph.item and calls.isdisjoint(NETWORKS)):
-        batch = _batch_size(
-            rows, 1024, per_epoch=64 if graph.item else 40
-        )  # networks need many small steps
-    else:
-        batch = _batch_size(rows, 4096 if samples else 16_384, per_epoch=64)
+    if graph.user and graph.item and calls.isdisjoint(NETWORKS):
+        batch = _batch_size(rows, 4096 if samples else 16_384, 131_072, per_epoch=64)
+    else:  # networks need many small steps
+        batch = _batch_size(rows, 1024, 8192, per_epoch=64 if graph.item else 40)
     if "lightgcn" in calls and calls.isdisjoint(NETWORKS):  # each step passes over the whole log
         batch = max(batch, min(2**21, 2 ** round(math.log2(rows / 8))))
     is_trained = not calls.isdisjoint(set(functions.LEARNED) - {"ease"})
@@ -45,8 +43,8 @@ def default_settings(structure: Structure) -> str:
     return "train {\n" + "\n".join(lines) + "\n}"
 
 
-def _batch_size(rows: int, smallest: int, per_epoch: int) -> int:
-    return max(smallest, min(8 * smallest, 2 ** round(math.log2(max(1, rows / per_epoch)))))
+def _batch_size(rows: int, smallest: int, largest: int, per_epoch: int) -> int:
+    return max(smallest, min(largest, 2 ** round(math.log2(max(1, rows / per_epoch)))))
 
 
 def l2_range(structure: Structure, error: float) -> str:

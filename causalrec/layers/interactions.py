@@ -79,4 +79,5 @@ class Interactions:
         counts = self.starts[users + 1] - self.starts[users]
         places = torch.repeat_interleave(counts)
         offsets = self.starts[users] - (counts.cumsum(0) - counts)
-        return places, self.items[offsets[places] + torch.arange(len(places), device=users.device)]
+        pairs = offsets[places] + torch.arange(len(places), device=users.device)
+        return places, self.keys[pairs] % self.n_items

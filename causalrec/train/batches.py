@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 import torch
@@ -85,13 +86,19 @@ def _shuffled(data: TrainingData, listed: Rows, size: int) -> Iterator[Batch]:
 
 
 def _in_runs(data: TrainingData, size: int) -> Iterator[Batch]:
-    log, order = data.log, data.by_user
-    length = max(1, min(LONGEST_RUN, len(log) // (RUNS_OF_A_USER * len(data.user_codes))))
-    runs = torch.cat([order, order[: -len(log) % length]]).view(-1, length)
+    rows, total, device = data.sorted_log, len(data.log), data.log.device
+    length = max(1, min(LONGEST_RUN, total // (RUNS_OF_A_USER * len(data.user_codes))))
+    runs, parts = -(-total // length), -(-total // size)
     while True:
-        for part in torch.randperm(len(runs), device=log.device).tensor_split(-(-len(log) // size)):
-            index = runs.index_select(0, part).view(-1)
-            yield _part(data, log, index, len(log) / len(index))
+        for part in torch.randperm(runs, device=device).tensor_split(min(runs, parts)):
+            places = part.mul(length).unsqueeze(1) + torch.arange(length, device=device)
+            index = places.view(-1).clamp_max_(total - 1)  # the last row fills up the last run
+            once = partial(_once_of_sorted, data, index)
+            yield Batch(rows.take(index), total / len(index), once=once)
+
+
+def _once_of_sorted(data: TrainingData, index: Tensor) -> Tensor:
+    return data.once[data.by_user[index]]
 
 
 def _part(data: TrainingData, listed: Rows, index: Tensor | slice, share: float) -> Batch:

@@ -93,6 +93,13 @@ class TrainingData:
         return keys.remainder_(len(self.log)).to(self.log.device)
 
     @cached_property
+    def sorted_log(self) -> Rows:
+        """The log in order of user. Its codes are gathered once, and batches read them in runs."""
+        rows = self.log.take(self.by_user)
+        _ = rows.users, rows.items
+        return rows
+
+    @cached_property
     def user_codes(self) -> Tensor:
         return self.codes(self.encoder.schema.users) if self.members is None else self.members
 

@@ -3,14 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from statistics import fmean
 
 import torch
 from torch import Tensor
 
 from causalrec.layers import Embedding
 from causalrec.layers.penalties import penalties
+from causalrec.layers.threads import reserved_for_kernels
 from causalrec.plan import RowSet
-from causalrec.plan.ir import Layer
+from causalrec.plan.ir import Layer, layers_of
 from causalrec.plan.plan import Objective, Stage, Update
 from causalrec.serve import Runnable
 from causalrec.train.batches import Batch, stream, whole_set
@@ -95,16 +98,26 @@ class GradientSolver:
         is_closing = self.stage.is_long and pace < 1
         is_noisy = self.steps_per_epoch > 1 and not (self.stage.steps or is_closing)
         averaged = [s for s in self._inner if is_noisy and not (s.table and s.table.sparse)]
-        loss = 0.0
-        for step in range(steps):
-            falling = 2 * (1 - (step + 0.5) / steps) if is_closing else 1
-            loss += self._take_step(pace * falling) / steps
-            for slot in averaged if step >= steps // 2 else ():
-                slot.note(step - steps // 2 + 1)
+        losses = []
+        with reserved_for_kernels() if self._is_all_lookups() else nullcontext():
+            for step in range(steps):
+                falling = 2 * (1 - (step + 0.5) / steps) if is_closing else 1
+                losses.append(self._take_step(pace * falling))
+                for slot in averaged if step >= steps // 2 else ():
+                    slot.note(step - steps // 2 + 1)
         for slot in averaged:
             slot.settle()
         penalty = 0.0 if self._meta else sum(slot.penalty() for slot in self._inner)
+        # The later steps of a long round say sooner where it ended.
+        loss = fmean(losses[steps // 2 :] if self.stage.is_long else losses)
         return (loss + penalty) / self.data.size
+
+    def _is_all_lookups(self) -> bool:
+        """Whether the fused kernels do most of a step's work, and no matrix product does."""
+        layers = layers_of(*(each.method.body for each in self.stage.objectives))
+        is_dense = any(each.is_network or each.part.kind == "GraphConvolution" for each in layers)
+        is_factored = any(each.rows is RowSet.FACTORED for each in self.stage.objectives)
+        return bool(self._fusion.tables) and not (is_dense or is_factored)
 
     def reached(self) -> Iterator[tuple[Embedding, Tensor]]:
         return ((slot.table, slot.reached) for slot in self._inner if slot.table)

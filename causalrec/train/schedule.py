@@ -1,5 +1,6 @@
 """How fast a stage moves, which of its rounds is kept, and when it ends."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from causalrec.plan.ir import Attribute, walk
@@ -17,6 +18,8 @@ LONG_PLATEAU, UNJUDGED_PLATEAU = 1e-2, 3e-3
 """A long stage closes after a round that gains less than this, unless validation still rises."""
 CLOSING_PACE = 0.5
 """The mean pace of its closing round, within which the step size falls to nothing."""
+SURE = 2
+"""Standard errors by which two scores must differ to count."""
 ONWARD_PACE, MOST_ONWARD_SHARE = 0.25, 0.11
 
 
@@ -56,16 +59,24 @@ class Schedule:
         """Take note of a finished round, and say whether its weights are the ones to keep."""
         self.done += 1
         gain, self._lowest = self._lowest - objective, min(self._lowest, objective)
-        is_rising = score is not None and self._stopping.is_beaten_by(score)
-        is_kept = score is None or self._stopping.accepts(score)
         if self._closes:
-            plateau = LONG_PLATEAU if score else UNJUDGED_PLATEAU
-            is_flat = gain < plateau * abs(objective) and not is_rising
-            is_level = is_flat or self._stopping.stale > 1
-            self._pace = 0 if self._pace < 1 else CLOSING_PACE if is_level else 1
-        elif not self._is_fixed:
+            return self._keeps_in_a_long_stage(gain / (abs(objective) or 1), score)
+        if not self._is_fixed:
             plateau, slowing = (EXACT_PLATEAU, 0) if self.stage.alternation else (PLATEAU, 0.5)
             self._pace *= 1 if gain > plateau * abs(objective) else slowing
+        return score is None or self._stopping.accepts(score)
+
+    def _keeps_in_a_long_stage(self, gain: float, score: Score | None) -> bool:
+        has_closed, stopping = self._pace < 1, self._stopping
+        is_level, is_kept = gain < UNJUDGED_PLATEAU, True
+        if score:
+            best = stopping.best
+            lead = best.errors_below(score) if best else math.inf
+            is_rising = not best or (lead > SURE and score.value > best.value + best.error / 4)
+            is_kept = stopping.accepts(score) or (has_closed and lead > -SURE)
+            is_falling = stopping.stale > (1 if lead < -SURE else stopping.patience)
+            is_level = is_falling or (gain < LONG_PLATEAU and not is_rising)
+        self._pace = 0 if has_closed else CLOSING_PACE if is_level else 1
         return is_kept
 
 
@@ -96,12 +107,6 @@ class _Stopping:
         self.patience = patience
         self.best: Score | None = None
         self.stale = self.worse = 0
-
-    def is_beaten_by(self, score: Score) -> bool:
-        """Whether the score is a gain that is both certain and worth having."""
-        if not (best := self.best):
-            return True
-        return best.errors_below(score) > 2 and score.value > best.value + best.error / 4
 
     def accepts(self, score: Score) -> bool:
         if self.best is None or score.value > self.best.value + 0.01 * self.best.error:

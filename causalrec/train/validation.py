@@ -31,7 +31,8 @@ from causalrec.train.tables import Tables
 
 HELD_SHARE, MOST_HELD_ROWS, FEWEST_HELD_ROWS = 0.1, 50_000, 20
 Parts = TypeVar("Parts", Tables, TrainingData)
-MOST_RANKED_CELLS = 5 * 10**7
+MOST_RANKED_CELLS, CELLS_OF_A_PRODUCT = 5 * 10**7, 0.2
+"""Ranking by inner products costs far less for each pair than the score itself."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,15 +128,16 @@ def _split_log(graph: Graph, log: Table, rows: Rows, seed: int) -> tuple[Split, 
     if rows.users is None or rows.items is None:
         return metrics.random_split(len(log), share, seed), "rows held back from the log at random"
     users, items = rows.users.cpu().numpy(), rows.items.cpu().numpy()
-    if any(node.is_logged for node in graph.nodes.values()) and _corrects(graph):
-        how = "rows held back from the log across all items"
-        return metrics.balanced_split(users, items, share / 2, seed), how
     # A long log gives a full share of some users' rows, since a user needs several to be judged.
     chosen = np.random.default_rng(seed).random(users.max() + 1) < share / HELD_SHARE
     theirs = np.flatnonzero(chosen[users])
-    _, held = metrics.per_user_split(users[theirs], HELD_SHARE, seed, items=items[theirs])
-    kept = np.delete(np.arange(len(log)), theirs[held])
-    return (kept, theirs[held]), "rows held back from the log, a share of each user's"
+    if any(node.is_logged for node in graph.nodes.values()) and _corrects(graph):
+        how = "rows held back from the log across all items"
+        _, held = metrics.balanced_split(users[theirs], items[theirs], HELD_SHARE / 2, seed)
+    else:
+        how = "rows held back from the log, a share of each user's"
+        _, held = metrics.per_user_split(users[theirs], HELD_SHARE, seed, items=items[theirs])
+    return (np.delete(np.arange(len(log)), theirs[held]), theirs[held]), how
 
 
 def _forecast_column(graph: Graph) -> str | None:
@@ -179,8 +181,9 @@ def _query_judge(
     if len(levels) == 1:
         if rows.users is None or rows.items is None or levels[0] <= 0:
             return None
-        cells = plan.schema.items * plan.served.fan_out
-        return CatalogueJudge(rows, data, max(200, MOST_RANKED_CELLS // cells), is_weighted)
+        cost = CELLS_OF_A_PRODUCT if plan.served.vectors else plan.served.fan_out
+        most_users = max(200, int(MOST_RANKED_CELLS / (plan.schema.items * cost)))
+        return CatalogueJudge(rows, data, most_users, is_weighted)
     if plan.selection:
         return WrittenJudge("the graph's select", rows, labels, weights)
     graded = "mse" if plan.served.on_outcome_scale else "correlation"

@@ -33,7 +33,9 @@ def penalties(
     """
     for name, parameter in layer.named_parameters():
         owner = layer.get_submodule(name.rpartition(".")[0])
-        strength: Tensor | float = l2 * DENSE_L2 if parameter.ndim > 1 else 0.0
+        # A vector of offsets can cancel out of a ranking loss, and would then drift as noise.
+        is_weight = parameter.ndim > 1 or (isinstance(owner, nn.Linear) and len(parameter) > 1)
+        strength: Tensor | float = l2 * DENSE_L2 if is_weight else 0.0
         if isinstance(owner, Intercept):
             strength = 0.0
         elif isinstance(owner, Embedding):

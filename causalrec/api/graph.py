@@ -80,7 +80,9 @@ class CausalGraph:
             completed = complete(graph, schema)
             notes += completed.warnings
             report = replace(report, defaults=completed.defaults, estimator=completed.estimator)
-            build_plan(at_middle(completed.graph), schema)
+            plan = build_plan(at_middle(completed.graph), schema)
+            if completed.estimator:
+                report = replace(report, estimator=plan.with_solvers(completed.estimator))
         except NotCompilable as refusal:
             notes += tuple(replace(each, severity="warning") for each in refusal.diagnostics)
         except GraphError as refusal:

@@ -216,6 +216,12 @@ class Plan:
     def served(self) -> Served:
         return self.queries[SERVED]
 
+    def with_solvers(self, estimator: str) -> str:
+        """An estimator's name, with any solver that takes the place of gradient steps."""
+        exact = (each for each in self.stages if each.em or each.alternation)
+        names = {"EM" if each.em else "alternating least squares" for each in exact}
+        return f"{estimator}, solved by {' and '.join(sorted(names))}" if names else estimator
+
     @property
     def takes_snapshots(self) -> bool:
         parts = walk(*(method.body for method in self.methods))

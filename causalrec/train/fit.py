@@ -24,7 +24,7 @@ from causalrec.train.memory import check_memory
 from causalrec.train.needs import check_selection, unclicked_rows
 from causalrec.train.runner import Progress, Runner, gone_back
 from causalrec.train.schedule import onward_course
-from causalrec.train.summary import weight_reports
+from causalrec.train.summary import ever_worse, weight_reports
 from causalrec.train.tables import Tables, check_variation
 from causalrec.train.trainer import Trained
 from causalrec.train.tuning import Values, search, usual_trials
@@ -64,7 +64,6 @@ class Fitting:
             "backend": self.backend.name,
             "seed": self.seed,
             "data": fingerprints,
-            "estimator": completed.estimator or "the graph's own steps",
             **tables.layout,
         }
         graph = self._complete = self.backend.adapted(completed.graph, encoder.schema)
@@ -75,6 +74,8 @@ class Fitting:
         self._runner.open({"data": fingerprints, **settings, **tables.layout})
         middle = {each: each.middle for each in tunables(graph) if not each.served}
         plan = self._plan(middle, encoder)
+        estimator = completed.estimator or "the graph's own steps"
+        self._record["estimator"] = plan.with_solvers(estimator)
         data = tables.encode(encoder, plan, self.device)
         check_memory(graph, plan, data, self.trials, self.modules, self.memory)
         if tables.random is not None and RowSet.RANDOM not in plan.row_sets:
@@ -106,6 +107,8 @@ class Fitting:
             return self._finish(trained, middle, {})
         self._record["validation"] = judges.description
         values, trained = self._tune(middle, trial_data, judges)
+        if not validation.from_log and judges.of_model.metric == "likelihood":
+            self._notes += ever_worse(trained, validation.source)
         model = trained.runnable.model
         swept = {name: getattr(model, name) for name in trained.runnable.plan.ranges}
         if validation.kept is not None:

@@ -6,12 +6,14 @@ import numpy as np
 import torch
 
 from causalrec import metrics
+from causalrec.diagnostics import Diagnostic
 from causalrec.plan import RowSet
 from causalrec.plan.ir import Method
 from causalrec.serve import Runnable
 from causalrec.train.batches import whole_set
 from causalrec.train.data import TrainingData
 from causalrec.train.judges import as_floats
+from causalrec.train.trainer import Trained
 
 
 @torch.no_grad()
@@ -30,3 +32,14 @@ def weight_reports(runnable: Runnable, data: TrainingData) -> Iterator[dict[str,
             "rows": round(summary.n_rows * data.size / len(data.log)),
             "clipped_share": float(on_log(weight.clipped).mean()) if weight.clipped else 0.0,
         }
+
+
+def ever_worse(trained: Trained, source: str) -> Iterator[Diagnostic]:
+    """Rows that came about as the log did cannot lose by every round but the first."""
+    judged = [each for each in trained.rounds if each.score is not None]
+    if len(judged) > 1 and trained.rounds[trained.kept - 1] is judged[0]:
+        yield Diagnostic(
+            "warning",
+            f"only one round was kept, because every later one fitted {source} worse",
+            hint="they may not follow the graph: leave out a column that has no effect on them",
+        )

@@ -88,3 +88,20 @@ def test_a_loss_that_is_no_number_names_its_term(tables):
     graph = causalrec.parse(str(causalrec.load("naive")) + "train { fit Y weight log(Y) }")
     with pytest.raises(DataError, match=r"not a number at step 1, in line \d+: fit Y weight"):
         graph.fit(tables["log"], trials=1)
+
+
+def test_validation_rows_that_contradict_the_graph_are_pointed_out():
+    rng = np.random.default_rng(0)
+
+    def rows(count, slope):
+        x = rng.normal(size=count)
+        return pd.DataFrame({"x": x, "y": slope * x + rng.normal(size=count)})
+
+    graph = causalrec.parse("observed X from x; outcome Y from y; X -> Y; serve E[Y | do(X)]")
+    for slope, warnings in ((-1, 1), (1, 0)):
+        model = graph.fit(rows(2000, 1), valid=rows(500, slope), trials=1, settings={"lr": 0.002})
+        assert sum("only one round" in note.message for note in model.notes) == warnings
+
+
+def test_a_solver_other_than_gradient_steps_is_named():
+    assert causalrec.load("exmf").check().estimator == "maximum likelihood, solved by EM"

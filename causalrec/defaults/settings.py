@@ -2,6 +2,7 @@
 
 import math
 
+from causalrec.plan.stages import FEWEST_ROWS_OF_A_LONG_LOG
 from causalrec.plan.structure import Structure
 from causalrec.resolve import functions
 from causalrec.resolve.graph import Graph, Role
@@ -21,7 +22,8 @@ def default_settings(structure: Structure) -> str:
     is_ranked = not calls.isdisjoint(("ranking", "rival"))
     samples = is_ranked or "negatives" in graph.training.settings
     if graph.user and graph.item and calls.isdisjoint(NETWORKS):
-        batch = _batch_size(rows, 4096 if samples else 16_384, 131_072, per_epoch=64)
+        smallest = 4096 if samples or rows >= FEWEST_ROWS_OF_A_LONG_LOG else 16_384
+        batch = _batch_size(rows, smallest, 131_072, per_epoch=64)
     else:  # networks need many small steps
         batch = _batch_size(rows, 1024, 8192, per_epoch=64 if graph.item else 40)
     if "lightgcn" in calls and calls.isdisjoint(NETWORKS):  # each step passes over the whole log

@@ -72,7 +72,7 @@ class Schedule:
         if score:
             best = stopping.best
             lead = best.errors_below(score) if best else math.inf
-            is_rising = not best or (lead > SURE and score.value > best.value + best.error / 4)
+            is_rising = not best or (lead > 1 and score.value > best.value + best.error / 10)
             is_kept = stopping.accepts(score) or (has_closed and lead > -SURE)
             is_falling = stopping.stale > (1 if lead < -SURE else stopping.patience)
             is_level = is_falling or (gain < LONG_PLATEAU and not is_rising)

@@ -141,7 +141,7 @@ def test_an_output_never_replaces_an_input(cli, line):
         ("compile naive -o log.csv/model.py", 1, "cannot be written"),
         ("render naive -o graph.gif", 2, "svg"),
         ("predict run test.csv -o log.csv/out.csv", 1, "cannot be written"),
-        ("predict run test.csv -o out.xlsx", 2, "which format"),
+        ("predict run test.csv -o out.pdf", 2, "which format"),
         ("predict nowhere test.csv -o out.csv", 1, "no run folder"),
         ("evaluate run test.csv -k five", 2, "whole numbers"),
         ("compare pal --log log.csv --test test.csv -o report.pdf", 2, ".html or .json"),

@@ -17,7 +17,7 @@ def paces(objectives, *, is_long):
     ("objectives", "is_long", "expected"),
     [
         ([4, 2, *[2] * 9], False, ([1, 1, 1, 0.5, 0.25, 0.125], False)),
-        ([4, 2, 1.99, *[1] * 9], True, ([1, 1, 1, 0.5], False)),
+        ([4, 2, 1.999, *[1] * 9], True, ([1, 1, 1, 0.5], False)),
         ([4, 3, 2], True, ([1, 1, 0.5], True)),
         ([4, 3, 2], False, ([1, 1, 1], True)),
     ],

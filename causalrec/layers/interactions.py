@@ -28,9 +28,10 @@ class Interactions:
     def of_pairs(cls, users: Tensor, items: Tensor, n_users: int, n_items: int) -> "Interactions":
         keys = (users * n_items).add_(items).cpu()
         keys.numpy().sort()  # several times quicker than torch's sort
+        if not (keys[1:] == keys[:-1]).any():  # which spares three copies of a long log
+            return cls(keys.to(users.device), n_users, n_items)
         distinct, counts = keys.unique_consecutive(return_counts=True)
-        rows = None if len(distinct) == len(keys) else counts.float().to(users.device)
-        return cls(distinct.to(users.device), n_users, n_items, rows)
+        return cls(distinct.to(users.device), n_users, n_items, counts.float().to(users.device))
 
     @property
     def users(self) -> Tensor:

@@ -43,6 +43,11 @@ class TrainingData:
         assert self.random is not None
         return replace(self, random=self.random.take(torch.from_numpy(kept)))
 
+    def forget(self) -> None:
+        """Frees what was worked out from the log. It is worked out again if it is needed."""
+        for name in ("interactions", "once", "by_user", "sorted_log"):
+            vars(self).pop(name, None)
+
     def counting(self, rows: RowSet, statistic: Statistic) -> Iterator["TrainingData"]:
         """The parts whose rows must each be added to the statistic."""
         yield self

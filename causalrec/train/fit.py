@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
+import pyarrow as pa
 import torch
 
 from causalrec.defaults import complete
@@ -77,6 +78,7 @@ class Fitting:
         estimator = completed.estimator or "the graph's own steps"
         self._record["estimator"] = plan.with_solvers(estimator)
         data = tables.encode(encoder, plan, self.device)
+        pa.default_memory_pool().release_unused()  # Arrow would keep what reading the text took
         check_memory(graph, plan, data, self.trials, self.modules, self.memory)
         if tables.random is not None and RowSet.RANDOM not in plan.row_sets:
             self._notes.append(
@@ -112,6 +114,8 @@ class Fitting:
         model = trained.runnable.model
         swept = {name: getattr(model, name) for name in trained.runnable.plan.ranges}
         if validation.kept is not None:
+            del judges  # with the trials' pairs, before the final fit makes its own
+            trial_data.forget()
             held_share = len(validation.table) / (len(validation.table) + len(validation.kept))
             final = self._final(trained, self._plan(values, data.encoder), data, held_share)
             diverged = final.diverged or trained.diverged

@@ -33,6 +33,8 @@ HELD_SHARE, MOST_HELD_ROWS, FEWEST_HELD_ROWS = 0.1, 50_000, 20
 Parts = TypeVar("Parts", Tables, TrainingData)
 MOST_RANKED_CELLS, CELLS_OF_A_PRODUCT = 5 * 10**7, 0.2
 """Ranking by inner products costs far less for each pair than the score itself."""
+MOST_SWEPT_USERS = 3000
+"""A served value is swept, so these users are ranked for many times."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +185,7 @@ def _query_judge(
             return None
         cost = CELLS_OF_A_PRODUCT if plan.served.vectors else plan.served.fan_out
         most_users = max(200, int(MOST_RANKED_CELLS / (plan.schema.items * cost)))
+        most_users = min(most_users, MOST_SWEPT_USERS) if plan.ranges else most_users
         return CatalogueJudge(rows, data, most_users, is_weighted)
     if plan.selection:
         return WrittenJudge("the graph's select", rows, labels, weights)

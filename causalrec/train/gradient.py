@@ -97,20 +97,26 @@ class GradientSolver:
         # Batches jostle the parameters, and the average of a round's later steps is far steadier.
         is_closing = self.stage.is_long and pace < 1
         is_noisy = self.steps_per_epoch > 1 and not (self.stage.steps or is_closing)
-        averaged = [s for s in self._inner if is_noisy and not (s.table and s.table.sparse)]
+        averaged = [slot for slot in self._inner if is_noisy and self._is_averaged(slot)]
+        stride = steps // 16 + 1 if self.stage.is_long else 1
+        noted = range(steps // 2, steps, stride)
         losses = []
         with reserved_for_kernels() if self._is_all_lookups() else nullcontext():
             for step in range(steps):
                 falling = 2 * (1 - (step + 0.5) / steps) if is_closing else 1
                 losses.append(self._take_step(pace * falling))
-                for slot in averaged if step >= steps // 2 else ():
-                    slot.note(step - steps // 2 + 1)
+                for slot in averaged if step in noted else ():
+                    slot.note(noted.index(step) + 1)
         for slot in averaged:
             slot.settle()
         penalty = 0.0 if self._meta else sum(slot.penalty() for slot in self._inner)
         # The later steps of a long round say sooner where it ended.
         loss = fmean(losses[steps // 2 :] if self.stage.is_long else losses)
         return (loss + penalty) / self.data.size
+
+    def _is_averaged(self, slot: Slot) -> bool:
+        """A large table is only worth a pass where passes are few."""
+        return self.stage.is_long or not (slot.table and slot.table.sparse)
 
     def _is_all_lookups(self) -> bool:
         """Whether the fused kernels do most of a step's work, and no matrix product does."""

@@ -94,6 +94,10 @@ class ShardedGradientSolver(GradientSolver):
         may_hold_users = codes > 1 and any(size % codes == 0 for size in table.sizes)
         return super()._is_large(table, lookups) or (self._takes_turns and may_hold_users)
 
+    def _is_averaged(self, slot: Slot) -> bool:
+        """An average would undo part of what the last shards' users have learned."""
+        return not (slot.table and slot.table.sparse)
+
     def _fusion_of(self, fused: Sequence[Slot]) -> Fusion:
         if self._team.size == 1:
             return super()._fusion_of(fused)

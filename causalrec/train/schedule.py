@@ -20,7 +20,8 @@ CLOSING_PACE = 0.5
 """The mean pace of its closing round, within which the step size falls to nothing."""
 SURE = 2
 """Standard errors by which two scores must differ to count."""
-ONWARD_PACE, MOST_ONWARD_SHARE = 0.25, 0.11
+ONWARD_PACE, SMALL_SHARE, MOST_ONWARD_SHARE = 0.25, 0.03, 0.11
+"""One slow round takes in a small share of held-back rows. A larger share needs a full one too."""
 
 
 class Schedule:
@@ -95,7 +96,9 @@ def onward_course(plan: Plan, kept: Sequence[float], held_share: float) -> Cours
     is_timed = Attribute("epoch") in parts or any(each.warmup for each in plan.objectives)
     if not has_closed or is_timed or len(set(moved)) < len(moved) or held_share > MOST_ONWARD_SHARE:
         return None
-    return {n: [ONWARD_PACE] if stage.is_long else () for n, stage in enumerate(stages, 1)}
+    paces = [ONWARD_PACE] if held_share < SMALL_SHARE else [1, CLOSING_PACE]
+    earlier = {n: [ONWARD_PACE] if stage.is_long else [] for n, stage in enumerate(stages, 1)}
+    return earlier | {len(stages): paces}
 
 
 class _Stopping:

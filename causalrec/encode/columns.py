@@ -31,9 +31,13 @@ def kind_of(table: Table, column: str) -> Kind:
         return "vector" if pa.types.is_floating(inner) or pa.types.is_decimal(inner) else "tags"
     if is_id_name(column):
         return "words"
-    if is_dated(table, column) or _counts_time(table, column):
+    if is_time(table, column):
         return "time"
     return "number" if table.is_numeric(column) else "words"
+
+
+def is_time(table: Table, column: str) -> bool:
+    return is_dated(table, column) or _counts_time(table, column)
 
 
 def is_dated(table: Table, column: str) -> bool:

@@ -75,8 +75,7 @@ class Evaluator:
     @np.errstate(all="ignore")  # results are checked afterwards, when their row can be named
     def numbers(self, expr: Expr, frame: Frame) -> Array:
         if (column := column_name(expr)) is not None:
-            dated = columns.is_dated(frame.home(column), column)
-            return cast(Array, frame.read(column, "time" if dated else "number"))
+            return self._column(column, frame)
         match expr:
             case tree.Number(value):
                 return np.full(frame.length, float(value))
@@ -116,6 +115,16 @@ class Evaluator:
     def note(self, message: str, hint: str | None = None) -> None:
         if (found := Diagnostic("warning", message, hint=hint)) not in self.notes:
             self.notes.append(found)
+
+    def _column(self, column: str, frame: Frame) -> Array:
+        """A time is in the unit that the log gave it, for which the expression was written."""
+        table, key = frame.home(column), f"a time of {column}"
+        kind: Kind = "time" if columns.is_dated(table, column) else "number"
+        values = cast(Array, frame.read(column, kind))
+        if self.log is not None and key not in self.statistics and columns.is_time(table, column):
+            self.statistics[key] = Summary.learn("max", values, None)
+        known = cast(Summary | None, self.statistics.get(key))
+        return on_scale_of(known.values[0], values) if known else values
 
     def _learned(self, key: str, learn: Callable[[Frame], S]) -> S:
         if key not in self.statistics:

@@ -1,5 +1,7 @@
 """Points in time, as seconds since 1970 in UTC."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -66,13 +68,27 @@ def holds_counted_times(cells: pa.Array) -> bool:
 
 def on_scale_of(known: float, times: NDArray[np.float64]) -> NDArray[np.float64]:
     """A number such as 45322 may be a spreadsheet's date or a counter. It is taken for a date only
-    when it meets one: here `times` are brought to the scale of a `known` time.
+    when it meets one: here `times` are brought to the unit of a `known` time.
     """
-    if _all_within(np.array([known]), _OUR_ERA) and _all_within(times, _OUR_DAY_NUMBERS):
-        return np.round((times - _DAY_NUMBER_OF_1970) * _DAY, 3)
-    if _all_within(np.array([known]), _OUR_DAY_NUMBERS) and _all_within(times, _OUR_ERA):
-        return times / _DAY + _DAY_NUMBER_OF_1970
-    return times
+    wanted, given = _clock_of(np.array([known])), _clock_of(times)
+    if not (wanted and given) or wanted == given:
+        return times
+    seconds = np.round((times - given.origin) / given.ticks, 3)
+    return seconds * wanted.ticks + wanted.origin
+
+
+class _Clock(NamedTuple):
+    ticks: float
+    """How many it counts in a second."""
+    origin: float = 0
+    """What it read as 1970 began."""
+
+
+def _clock_of(times: NDArray[np.float64]) -> _Clock | None:
+    if _all_within(times, _OUR_DAY_NUMBERS):
+        return _Clock(1 / _DAY, _DAY_NUMBER_OF_1970)
+    clocks = map(_Clock, _TICKS_A_SECOND.values())
+    return next((each for each in clocks if _all_within(times / each.ticks, _OUR_ERA)), None)
 
 
 def _all_within(values: NDArray[np.float64], bounds: tuple[float, float]) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 
-from causalrec.plan.stages import FEWEST_ROWS_OF_A_LONG_LOG
 from causalrec.plan.structure import Structure
 from causalrec.resolve import functions
 from causalrec.resolve.graph import Graph, Role
@@ -22,12 +21,13 @@ def default_settings(structure: Structure) -> str:
     is_ranked = not calls.isdisjoint(("ranking", "rival"))
     samples = is_ranked or "negatives" in graph.training.settings
     if graph.user and graph.item and calls.isdisjoint(NETWORKS):
-        smallest = 4096 if samples or rows >= FEWEST_ROWS_OF_A_LONG_LOG else 16_384
-        batch = _batch_size(rows, smallest, 131_072, per_epoch=64)
+        batch = _batch_size(rows, 4096 if samples else 16_384, 131_072, per_epoch=64)
     else:  # networks need many small steps
         batch = _batch_size(rows, 1024, 8192, per_epoch=64 if graph.item else 40)
     if "lightgcn" in calls and calls.isdisjoint(NETWORKS):  # each step passes over the whole log
-        batch = max(batch, min(2**21, 2 ** round(math.log2(rows / 8))))
+        # An earlier stage, such as a direct path's, would get too few steps from so few batches.
+        per_epoch = 32 if len(graph.training.stages) > 1 else 8
+        batch = _batch_size(rows, batch, 2**21, per_epoch)
     is_trained = not calls.isdisjoint(set(functions.LEARNED) - {"ease"})
     settings: dict[str, object] = {
         "dim": 64 if is_implicit and rows > 200_000 else 32 if rows > 20_000 else 16,

@@ -1,5 +1,6 @@
 """A stage's terms, grouped into objectives, with the rule by which each layer moves."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -33,8 +34,9 @@ ROWS_IN_WORDS = {
     RowSet.FACTORED: "each of these users, summed over all of these items",
 }
 
-OF_THE_LOG = (RowSet.LOG, RowSet.SAMPLED, RowSet.RANKED)
-FEWEST_ROWS_OF_A_LONG_LOG, LONG_EPOCH = 300_000, 40
+LONG_LOG = {RowSet.SAMPLED: 500_000, RowSet.RANKED: 500_000, RowSet.LOG: 2_000_000}
+"""From this many rows on, an epoch is dear enough to trade a little quality for fewer of them."""
+LONG_EPOCH = 40
 
 
 @dataclass(frozen=True)
@@ -95,10 +97,9 @@ class StageLowering:
         return replace(stage, alternation=alternation(self.lowerer, self.written.terms))
 
     def _steps_in_an_epoch(self, objectives: tuple[Objective, ...]) -> float:
-        schema = self.lowerer.builder.schema
-        reads_log = any(each.rows in OF_THE_LOG for each in objectives)
-        is_large = reads_log and schema.rows >= FEWEST_ROWS_OF_A_LONG_LOG
-        return schema.rows / self._number("batch_size") if is_large else 0
+        rows = self.lowerer.builder.schema.rows
+        is_large = any(rows >= LONG_LOG.get(each.rows, math.inf) for each in objectives)
+        return rows / self._number("batch_size") if is_large else 0
 
     def _add_lookaheads(self, terms: list[tree.Term], updates: dict[Layer, Update]) -> None:
         outer: dict[object, Objective] = {}

@@ -3,6 +3,7 @@
 import pytest
 
 import causalrec
+from causalrec.plan.stages import LONG_LOG
 
 
 @pytest.mark.parametrize("name", ["popularity", "pal"])
@@ -16,7 +17,7 @@ def test_a_long_log_needs_fewer_rounds_for_the_same_ranking(name, monkeypatch):
         return model.record["rounds"], scored.score.corr(scored.truth, method="spearman")
 
     usual_rounds, usual = fitted()
-    monkeypatch.setattr("causalrec.plan.stages.FEWEST_ROWS_OF_A_LONG_LOG", 0)
+    monkeypatch.setattr("causalrec.plan.stages.LONG_LOG", dict.fromkeys(LONG_LOG, 0))
     rounds, agreement = fitted()
     assert [each["pace"] for each in rounds[-2:]] == [1, 0.5]
     assert len(rounds) < len(usual_rounds)

@@ -34,8 +34,10 @@ ROWS_IN_WORDS = {
     RowSet.FACTORED: "each of these users, summed over all of these items",
 }
 
-LONG_LOG = {RowSet.SAMPLED: 500_000, RowSet.RANKED: 500_000, RowSet.LOG: 2_000_000}
+LONG_LOG = {RowSet.SAMPLED: 500_000, RowSet.RANKED: 500_000, RowSet.LOG: 750_000}
 """From this many rows on, an epoch is dear enough to trade a little quality for fewer of them."""
+LONG_FACTORED_LOG = 2_000_000
+"""A stage that also sums over all pairs loses more by that, and so waits for a longer log."""
 LONG_EPOCH = 40
 
 
@@ -99,6 +101,8 @@ class StageLowering:
     def _steps_in_an_epoch(self, objectives: tuple[Objective, ...]) -> float:
         rows = self.lowerer.builder.schema.rows
         is_large = any(rows >= LONG_LOG.get(each.rows, math.inf) for each in objectives)
+        if any(each.rows is RowSet.FACTORED for each in objectives):
+            is_large &= rows >= LONG_FACTORED_LOG
         return rows / self._number("batch_size") if is_large else 0
 
     def _add_lookaheads(self, terms: list[tree.Term], updates: dict[Layer, Update]) -> None:

@@ -91,9 +91,13 @@ class Lookup(Tensor):
         flat = _Gather.apply(self.table.weight, self.table, self.codes.flatten().contiguous())
         return flat.view(*self.codes.shape, -1)
 
+    @property
+    def _sizes(self) -> tuple[int, ...]:
+        return *self.codes.shape, self.table.weight.shape[1]
+
     def fused_dot(self, other: Tensor) -> Tensor | None:
-        if not (isinstance(other, Lookup) and other.codes.shape == self.codes.shape):
-            return None
+        if not (isinstance(other, Lookup) and other._sizes == self._sizes):
+            return None  # the kernels check no bounds
         codes = [each.codes.flatten().contiguous() for each in (self, other)]
         tables = self.table.weight, self.table, other.table
         if other is not self:

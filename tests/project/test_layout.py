@@ -42,3 +42,11 @@ print(causalrec.load("popularity").check().verdict)
         str(len(shipped_graphs())),
         "mechanism",
     ]
+
+
+def test_the_planner_counts_the_points_that_the_layers_take():
+    # Neither may import the other: planning needs no torch, and a generated model no parser.
+    from causalrec.layers import draws
+    from causalrec.plan import distributions
+
+    assert draws.NORMAL_POINTS == distributions.NORMAL_POINTS

@@ -223,6 +223,11 @@ class Plan:
         return f"{estimator}, solved by {' and '.join(sorted(names))}" if names else estimator
 
     @property
+    def lookups(self) -> int:
+        """The rows of a batch, with their negatives."""
+        return self.batch_size * (1 + sum(each.count for each in self.negatives))
+
+    @property
     def takes_snapshots(self) -> bool:
         parts = walk(*(method.body for method in self.methods))
         return any(isinstance(part, Invoke) and part.past for part in parts)

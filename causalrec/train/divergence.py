@@ -34,9 +34,6 @@ def diverged(runnable: Runnable, objective: Objective, batch: Batch, step: int) 
 def _not_numbers(runnable: Runnable, objective: Objective, batch: Batch) -> Iterator[Summand]:
     """The generated loss adds its terms up, so each is compiled alone and run on the same model."""
     for summand in objective.summands if len(objective.summands) > 1 else ():
-        method = replace(objective.method, body=summand.value)
-        plan = replace(runnable.plan, layers=(), methods=(method,))
-        alone = getattr(type(Runnable.build(plan).model), method.name)
-        losses = alone(runnable.model, *map(batch.read, method.parameters))
+        losses = runnable.call(replace(objective.method, body=summand.value), batch.read)
         if not (losses * batch.share).sum().isfinite():
             yield summand

@@ -51,9 +51,7 @@ class GradientSolver:
                     self._meta[update.lookahead].append((slot, update))
                 else:
                     self._inner.append(slot)
-        lookups = runnable.plan.batch_size * (
-            1 + sum(each.count for each in runnable.plan.negatives)
-        )
+        lookups = runnable.plan.lookups
         trained = {slot.table for slot in self._inner}
         for table in (each for each in runnable.model.modules() if isinstance(each, Embedding)):
             table.sparse = self._is_large(table, lookups) and table in trained and not self._meta

@@ -101,7 +101,7 @@ def _weights(plan: Plan, parts: Sequence[nn.Module], is_tuned: bool) -> Iterator
         size = FLOAT * sum(each.numel() for each in part.parameters(recurse=False))
         if isinstance(part, Embedding):
             is_smoothed = id(part) in convolved
-            is_whole = looks_ahead or is_smoothed or len(part.weight) <= _lookups(plan)
+            is_whole = looks_ahead or is_smoothed or len(part.weight) <= plan.lookups
             # A table that is updated whole also has a gradient, a step and a running average.
             more = 3 * (by_gradient and is_whole) + 3 * looks_ahead + 3 * is_smoothed
             tables += size * (copies + more)
@@ -115,16 +115,12 @@ def _weights(plan: Plan, parts: Sequence[nn.Module], is_tuned: bool) -> Iterator
     yield Need(networks, "the weights of networks", f"lower dim from {plan.dim}, hidden or experts")
 
 
-def _lookups(plan: Plan) -> int:
-    return plan.batch_size * (1 + sum(each.count for each in plan.negatives))
-
-
 def _batch(plan: Plan, parts: Sequence[nn.Module]) -> Need:
     schema = plan.schema
     stepped = [stage for stage in plan.stages if not (stage.em or stage.alternation)]
     sets = {objective.rows for stage in stepped for objective in stage.objectives}
     most = schema.users * schema.items if sets & {RowSet.PAIRS, RowSet.UNLOGGED} else schema.rows
-    rows = _lookups(plan) * min(1, most / plan.batch_size) if sets else 0
+    rows = plan.lookups * min(1, most / plan.batch_size) if sets else 0
     width = sum(each.weight.shape[1] for each in parts if isinstance(each, Embedding))
     width += sum(each.out_features for each in parts if isinstance(each, nn.Linear))
     # Each layer's output, what is made of it, and its gradient.

@@ -80,21 +80,13 @@ class Slot:
         torch.autograd.graph.increment_version(self.parameter)  # caches look for a new version
 
     def state(self) -> dict[str, Tensor]:
-        """It holds `l2`, which was scaled by the model's weights as the stage began."""
-        numbers = {"steps": self.steps, "l2": self.l2}
-        found = {name: torch.as_tensor(x, dtype=torch.float64) for name, x in numbers.items()}
-        return found | self._tensors
+        found = {"steps": torch.tensor(self.steps), "mean": self.mean, "memory": self.memory}
+        return found | ({"reached": self.reached} if self.table else {})
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        for name, value in self._tensors.items():
+        for name, value in self.state().items():
             value.copy_(state[name])
-        self.steps, l2 = int(state["steps"]), state["l2"]
-        self.l2 = l2.to(self.mean) if l2.ndim else float(l2)
-
-    @property
-    def _tensors(self) -> dict[str, Tensor]:
-        reached = {"reached": self.reached} if self.table else {}
-        return {"mean": self.mean, "memory": self.memory, **reached}
+        self.steps = int(state["steps"])
 
     @torch.no_grad()
     def note(self, count: int) -> None:

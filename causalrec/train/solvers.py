@@ -9,9 +9,7 @@ from causalrec.layers import Embedding
 from causalrec.plan.plan import Stage
 from causalrec.serve import Runnable
 from causalrec.train.data import TrainingData
-from causalrec.train.divergence import Diverged as Diverged
 from causalrec.train.exact import AlternatingSolver, EMSolver, Solved
-from causalrec.train.gradient import UNLISTED as UNLISTED
 from causalrec.train.gradient import GradientSolver
 from causalrec.train.sharded_data import ShardedData
 from causalrec.train.sharded_solvers import ShardedAlternatingSolver, ShardedGradientSolver
